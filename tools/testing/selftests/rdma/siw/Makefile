@@ -1,0 +1,43 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+#
+# Every script is a test and every C file a program that a script runs, except
+# for the support code in lib*. Outside a kernel tree, OUTPUT names the
+# directory to build in.
+
+SUPPORT_SRCS := $(wildcard lib*.c)
+HEADERS := $(wildcard *.h)
+
+TEST_FILES := $(wildcard lib*.sh)
+TEST_PROGS := $(sort $(filter-out $(TEST_FILES),$(wildcard *.sh)))
+TEST_GEN_FILES := $(basename $(filter-out $(SUPPORT_SRCS),$(wildcard *.c)))
+
+CFLAGS += -O2 -g -Wall -Wextra -Wno-sign-compare
+LDLIBS += -lrdmacm -libverbs
+
+SUPPORT_OBJS = $(SUPPORT_SRCS:%.c=$(OUTPUT)/%.o)
+EXTRA_CLEAN = $(OUTPUT)/*.o
+
+ifneq ($(wildcard ../../lib.mk),)
+include ../../lib.mk
+else
+OUTPUT ?= $(CURDIR)
+CFLAGS += -D_GNU_SOURCE= $(USERCFLAGS)
+TEST_GEN_FILES := $(addprefix $(OUTPUT)/,$(TEST_GEN_FILES))
+
+all: $(TEST_GEN_FILES)
+
+clean:
+	$(RM) $(TEST_GEN_FILES) $(EXTRA_CLEAN)
+endif
+
+$(OUTPUT)/%.o: %.c $(HEADERS)
+	@mkdir -p $(@D)
+	$(COMPILE.c) $< -o $@
+
+$(TEST_GEN_FILES): %: %.o $(SUPPORT_OBJS)
+	$(LINK.o) $^ $(LDLIBS) -o $@
+
+list:
+	@printf '%s\n' $(TEST_PROGS)
+
+.PHONY: all clean list
