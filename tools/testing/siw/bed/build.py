@@ -1,0 +1,49 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+"""Build the driver and the selftests, outside the source tree."""
+
+import os
+from pathlib import Path
+
+from .common import SELFTESTS, SRC, Word, build_dir, call, locked
+from .kernels import Kernel
+
+MAKE = ("make", "-s", f"-j{os.cpu_count()}")
+
+
+def link_sources(folder: Path) -> None:
+    """Mirror the driver's sources as links: 6.12 builds only in place."""
+    for link in list(folder.rglob("*")):
+        if link.is_symlink() and not link.exists():
+            link.unlink()
+    for source in (SRC / "Kbuild", *SRC.glob("drivers/**/*"),
+                   *SRC.glob("include/**/*")):
+        link = folder / source.relative_to(SRC)
+        if not link.is_symlink() and (source.suffixes in ([".c"], [".h"]) or
+                                      source.name in ("Kbuild", "Makefile")):
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(source)
+
+
+def kbuild(kernel: Kernel, folder: Path) -> list[Word]:
+    """Prepare a folder, and return the command that builds the driver."""
+    link_sources(folder)
+    return [*MAKE, "-C", kernel.headers, f"M={folder}", "modules"]
+
+
+def module_path(kernel: Kernel) -> Path:
+    """Return where driver() leaves the module."""
+    return build_dir() / kernel.release / "drivers/infiniband/sw/siw/siw.ko"
+
+
+def driver(kernel: Kernel) -> None:
+    """Bring the module up to date."""
+    with locked(build_dir() / f"{kernel.release}.lock"):
+        call(*kbuild(kernel, build_dir() / kernel.release))
+
+
+def selftests() -> None:
+    """Bring the compiled selftests up to date."""
+    folder = build_dir() / "selftests"
+    with locked(build_dir() / "selftests.lock"):
+        folder.mkdir(exist_ok=True)
+        call(*MAKE, "-C", SELFTESTS, f"OUTPUT={folder}")

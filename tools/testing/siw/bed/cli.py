@@ -1,0 +1,102 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+"""Build, boot and test the driver in a throwaway QEMU guest."""
+
+import argparse
+import os
+import shlex
+import signal
+import subprocess
+import sys
+
+from . import build, host, job, kernels, kvm, setup
+from .common import SELFTESTS, SRC, TOOLS, Failure, say
+from .qemu import Machine
+
+DAY = 24 * 60 * 60
+
+
+def parse() -> argparse.Namespace:
+    """Read the command line."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.set_defaults(icount=False, timeout=600)
+    add = parser.add_subparsers(dest="action", required=True).add_parser
+    guest = argparse.ArgumentParser(add_help=False)
+    guest.add_argument("--kernel", choices=kernels.SUITES,
+                       help="default: new, but tests run on all")
+    guest.add_argument("--driver", choices=job.DRIVERS, default="ours",
+                       help="what 'modprobe siw' loads (default: ours)")
+    guest.add_argument("--cpus", type=int, metavar="N",
+                       help="default: 2, or 1 with --icount")
+
+    add("setup", help="fill the cache, as every other action does first")
+    chroot = add("chroot", help="run a command in the Debian root, no guest")
+    chroot.add_argument("command", nargs="+")
+    run = add("run", parents=[guest], help="run a command in a guest")
+    run.add_argument("--icount", action="store_true",
+                     help="make the guest's clock count instructions")
+    run.add_argument("--timeout", type=float, default=600, metavar="S",
+                     help="seconds until it counts as hung (default: 600)")
+    run.add_argument("command", nargs="+")
+    add("shell", parents=[guest], help="open a shell in a guest")
+    add("demo", parents=[guest], help="show the driver at work")
+    test = add("test", parents=[guest], help="run the selftests")
+    test.add_argument("names", nargs="*", help="default: all")
+    add("lint", help="run the linters")
+    return parser.parse_args()
+
+
+def prepare(options: argparse.Namespace, name: str) -> Machine:
+    """Build what a guest needs on the named kernel, and describe it."""
+    kernel = kernels.load(name)
+    if options.driver != "linux" and (SRC / "Kbuild").exists():
+        say(f"Building siw.ko for {kernel.release}")
+        build.driver(kernel)
+    if (SELFTESTS / "Makefile").exists():
+        build.selftests()
+    return Machine(kernel, cpus=options.cpus or (1 if options.icount else 2),
+                   kvm=not options.icount and kvm.works(),
+                   icount=options.icount, terminal=options.action == "shell")
+
+
+def run_in_guest(options: argparse.Namespace, command: list[str],
+                 timeout: float) -> int:
+    """Show a command's output, and return its status."""
+    machine = prepare(options, options.kernel or "new")
+    say(f"Booting Linux {machine.kernel.release}")
+    result = job.run(machine, options.driver, command, timeout,
+                     lambda line: print(line, flush=True))
+    if result.problem:
+        print(result.report(), file=sys.stderr)
+        return 1
+    return result.status or 0
+
+
+def act(options: argparse.Namespace) -> int:
+    """Do what was asked, inside the Debian root."""
+    setup.complete()
+    if options.action == "chroot":
+        return subprocess.call(options.command)
+    if options.action == "run":
+        return run_in_guest(options, options.command, options.timeout)
+    if options.action == "demo":
+        return run_in_guest(options, [f"{TOOLS}/demo"], options.timeout)
+    if options.action == "shell":
+        return run_in_guest(options, [
+            "sh", "-c", "setsid --wait --ctty bash <>/dev/hvc0 >&0 2>&0"], DAY)
+    return 0
+
+
+def main() -> int:
+    """Enter the Debian root, then act."""
+    options = parse()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        if "SIW_INSIDE" in os.environ:
+            return act(options)
+        return host.enter(sys.argv[1:])
+    except subprocess.CalledProcessError as error:
+        sys.exit(f"guest: failed: {shlex.join(map(str, error.cmd))}")
+    except (Failure, FileNotFoundError) as error:
+        sys.exit(f"guest: {error}")
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT

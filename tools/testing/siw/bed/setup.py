@@ -1,0 +1,114 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+"""Complete the Debian root, in steps that each run once."""
+
+import dataclasses
+import hashlib
+import json
+import os
+import re
+import tempfile
+from pathlib import Path
+
+from . import kernels
+from .common import CACHE, SUITE, TOOLS, Failure, call, locked, output, say
+from .kernels import Kernel
+
+STAMPS = Path("/var/lib/siw/stamps")
+SOURCE_PARTS = (
+    "LICENSES",
+    "drivers/infiniband/sw/siw",
+    "scripts/checkpatch.pl",
+    "scripts/const_structs.checkpatch",
+    "scripts/spdxcheck.py",
+    "scripts/spelling.txt",
+)
+
+
+def apt(*arguments: str) -> None:
+    """Run apt-get with no questions, and without making an initramfs."""
+    call("env", "DEBIAN_FRONTEND=noninteractive", "INITRD=No", "apt-get",
+         "--yes", "--quiet", "--no-install-recommends",
+         "-o", "Acquire::Retries=3", "-o", "Dpkg::Use-Pty=0",
+         "-o", "Dpkg::Options::=--force-unsafe-io", *arguments)
+
+
+def configure_apt() -> None:
+    """Add backports, and keep packages from starting services."""
+    policy = Path("/usr/sbin/policy-rc.d")
+    policy.write_text("#!/bin/sh\nexit 101\n")
+    policy.chmod(0o755)
+    mirror = output("apt-get", "indextargets", "--no-release-info",
+                    "--format", "$(REPO_URI)", f"Release: {SUITE}").split()[0]
+    Path("/etc/apt/sources.list").write_text(
+        f"deb {mirror} {SUITE} main\n"
+        f"deb-src {mirror} {SUITE} main\n"
+        f"deb {mirror} {SUITE}-backports main\n")
+
+
+def install_packages() -> None:
+    """Install the list of packages, unless this very list was installed."""
+    names = re.sub("#.*", "", (TOOLS / "packages").read_text()).split()
+    stamp = STAMPS / hashlib.sha256(" ".join(names).encode()).hexdigest()
+    if stamp.exists():
+        return
+    say(f"Installing in the Debian root: {' '.join(names)}")
+    configure_apt()
+    apt("update")
+    apt("install", *names)
+    STAMPS.mkdir(parents=True, exist_ok=True)
+    stamp.touch()
+
+
+def install_kernel(name: str, suite: str) -> None:
+    """Install the kernel that the suite's image package stands for."""
+    record = kernels.RECORDS / name
+    if record.exists():
+        return
+    found = re.search(r"linux-image-(\d\S+) \(= (\S+)\)", output(
+        "apt-cache", "show", f"linux-image-amd64/{suite}"))
+    if not found:
+        raise Failure(f"{suite} has no kernel image")
+    kernel = Kernel(name, found[1], found[2])
+    say(f"Installing Linux {kernel.release} in the Debian root")
+    apt("install", "--target-release", suite,
+        f"linux-image-{kernel.release}", f"linux-headers-{kernel.release}")
+    record.parent.mkdir(parents=True, exist_ok=True)
+    record.write_text(json.dumps(dataclasses.asdict(kernel)))
+
+
+def fetch_source(kernel: Kernel) -> None:
+    """Unpack SOURCE_PARTS from the source that matches the image."""
+    stamp = kernel.source / "unpacked"
+    if stamp.exists() and stamp.read_text() == " ".join(SOURCE_PARTS):
+        return
+    package = "linux-source-" + ".".join(re.split(r"\D", kernel.release)[:2])
+    say(f"Fetching {package}, for checkpatch and for Linux's siw as a peer")
+    kernel.source.mkdir(parents=True, exist_ok=True)
+    apt("install", "--download-only", f"{package}={kernel.version}")
+    deb = Path(f"/var/cache/apt/archives/{package}_{kernel.version}_all.deb")
+    with tempfile.TemporaryDirectory() as scratch:
+        call("dpkg-deb", "--extract", deb, scratch)
+        call("tar", "-xf", f"{scratch}/usr/src/{package}.tar.xz",
+             "-C", kernel.source, "--strip-components=1", "--occurrence",
+             *(f"{package}/{part}" for part in SOURCE_PARTS))
+    deb.unlink()
+    stamp.write_text(" ".join(SOURCE_PARTS))
+
+
+def build_peer(kernel: Kernel) -> None:
+    """Build Linux's siw, which Debian's kernels leave out."""
+    if kernel.peer.exists():
+        return
+    say(f"Building Linux's siw for {kernel.release}")
+    call("make", "-s", f"-j{os.cpu_count()}", "-C", kernel.headers,
+         f"M={kernel.peer.parent}", "CONFIG_RDMA_SIW=m", "modules")
+
+
+def complete() -> None:
+    """Run whichever steps have not run yet."""
+    with locked(CACHE / "setup.lock"):
+        install_packages()
+        for name, suite in kernels.SUITES.items():
+            install_kernel(name, suite)
+            fetch_source(kernels.load(name))
+            build_peer(kernels.load(name))
