@@ -1,0 +1,94 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+"""The two paths that traffic can take, and the RDMA links on them."""
+
+import contextlib
+from pathlib import Path
+from typing import Iterator, NamedTuple
+
+from .system import System
+
+
+class Interface(NamedTuple):
+    """One end of a path, with an address from the range for benchmarks."""
+
+    name: str
+    address: str
+    own_netns: bool  # named like the interface
+
+    def inside(self, command: str) -> str:
+        """Return the command, to be run in this interface's namespace."""
+        prefix = f"nsenter --net={self.netns} " if self.own_netns else ""
+        return prefix + command
+
+    @property
+    def netns(self) -> str:
+        """The file that stands for its namespace."""
+        return (f"/run/netns/{self.name}" if self.own_netns
+                else "/proc/self/ns/net")
+
+
+# Client first, server last. Traffic to a local address crosses lo, whatever
+# interface has that address and the link.
+PATHS = {
+    "veth": (Interface("siwbench0", "198.18.0.1", True),
+             Interface("siwbench1", "198.18.0.2", True)),
+    "lo": (Interface("siwbench2", "198.18.1.1", False),),
+}
+
+
+class Network:
+    """One path, which lasts as long as the stack given to it."""
+
+    def __init__(self, system: System, stack: contextlib.ExitStack,
+                 path: str) -> None:
+        self._system = system
+        self._ends = PATHS[path]
+        self._mtu = 0
+        self.client, self.server = self._ends[0], self._ends[-1]
+        if path == "veth":
+            self._add_veth(stack)
+        else:
+            self._add_dummy(stack)
+        for end in self._ends:
+            self._ip(end, f"address add {end.address}/30 dev {end.name}")
+            self._ip(end, f"link set {end.name} up")
+
+    def _ip(self, end: Interface, arguments: str) -> None:
+        self._system.run(*end.inside(f"ip {arguments}").split())
+
+    def _add_veth(self, stack: contextlib.ExitStack) -> None:
+        one, two = self.client.name, self.server.name
+        for name in (one, two):
+            stack.enter_context(self._system.change(
+                f"ip netns add {name}", f"ip netns delete {name}"))
+        self._system.run(*f"""ip link add {one} netns {one} type veth
+                              peer name {two} netns {two}""".split())
+
+    def _add_dummy(self, stack: contextlib.ExitStack) -> None:
+        name = self.server.name
+        stack.enter_context(self._system.change(
+            f"ip link add {name} type dummy", f"ip link delete {name}"))
+        mtu = Path("/sys/class/net/lo/mtu").read_text()
+        stack.callback(self._ip, self.server, f"link set lo mtu {mtu}")
+
+    def set_mtu(self, mtu: int) -> None:
+        """Give the whole path this MTU."""
+        if mtu == self._mtu:
+            return
+        for end in self._ends:
+            self._ip(end, f"link set {end.name} mtu {mtu}")
+            if not end.own_netns:
+                self._ip(end, f"link set lo mtu {mtu}")
+        self._mtu = mtu
+
+    @contextlib.contextmanager
+    def links(self, kind: str) -> Iterator[None]:
+        """Keep an RDMA link on each end."""
+        with contextlib.ExitStack() as stack:
+            for end in self._ends:
+                link = f"{end.name}_{kind}"
+                stack.enter_context(self._system.change(
+                    end.inside(f"rdma link add {link} type {kind} "
+                               f"netdev {end.name}"),
+                    end.inside(f"rdma link delete {link}")))
+            yield

@@ -1,0 +1,130 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+"""Turn one boot's samples into medians, a table and JSON."""
+
+from statistics import median
+from typing import Optional, TypedDict
+
+from .rows import DRIVERS, ROWS, Plan, Row, Sample
+
+TITLES = {
+    "icount": "Instructions per operation, both ends together. "
+              "Ratios are of instructions: less is better.",
+    "timed": "Timed. Ratios are of time per operation: less is better.",
+}
+BASES = ("linux", "tcp")
+
+
+class Cell(TypedDict):
+    """One driver in one row; with an error, it has no figures."""
+
+    samples: list[float]  # nanoseconds, or instructions, per operation
+    error: str
+    median: Optional[float]  # of the samples
+    value: Optional[float]  # the median, in the row's unit
+    spread: Optional[float]  # the samples' range, over their median
+    ratios: dict[str, float]  # the median, over that of each base
+
+
+class Line(TypedDict):
+    """One row's results."""
+
+    row: str
+    path: str
+    mtu: int
+    unit: str
+    cells: dict[str, Cell]
+
+
+class Table(TypedDict):
+    """One boot's results."""
+
+    plan: Plan
+    machine: str
+    lines: list[Line]
+
+
+def unit_of(row: Row, mode: str) -> str:
+    """Return the unit that a row is shown in."""
+    return "instr" if mode == "icount" else row.unit
+
+
+def convert(ns: float, row: Row, mode: str) -> float:
+    """Express nanoseconds per operation in the row's unit."""
+    return {"instr": ns, "us": ns / 1e3, "kop/s": 1e6 / ns, "IOPS": 1e9 / ns,
+            "MB/s": 1e3 * row.size / ns}[unit_of(row, mode)]
+
+
+def figure(value: float) -> str:
+    """Round to three digits, which is all that the samples agree on."""
+    rounded = float(f"{value:.3g}")
+    return f"{rounded:,.0f}" if rounded >= 100 else f"{rounded:#.3g}"
+
+
+def make_cell(plan: Plan, row: Row, samples: list[Sample]) -> Cell:
+    """Sum up one driver's samples; one failure spoils them all."""
+    times = [sample["ns"] for sample in samples if sample["ns"] is not None]
+    error = next((sample["error"] for sample in samples if sample["error"]),
+                 "" if len(times) == plan["repeats"]
+                 else "missing: the run ended early")
+    if error:
+        return Cell(samples=times, error=error, median=None, value=None,
+                    spread=None, ratios={})
+    middle = median(times)
+    return Cell(samples=times, error="", median=middle,
+                value=convert(middle, row, plan["mode"]),
+                spread=(max(times) - min(times)) / middle, ratios={})
+
+
+def make_line(plan: Plan, row: Row, samples: list[Sample]) -> Line:
+    """Sum up one row."""
+    cells = {driver: make_cell(plan, row, [
+        sample for sample in samples
+        if (sample["row"], sample["driver"]) == (row.name, driver)])
+        for driver in plan["drivers"]}
+    medians = {driver: middle for driver, cell in cells.items()
+               if (middle := cell["median"])}
+    for driver, middle in medians.items():
+        cells[driver]["ratios"] = {base: middle / medians[base]
+                                   for base in BASES if base in medians}
+    return Line(row=row.name, path=plan["paths"][row.name], mtu=row.mtu,
+                unit=unit_of(row, plan["mode"]), cells=cells)
+
+
+def make_table(plan: Plan, machine: str, samples: list[Sample]) -> Table:
+    """Sum up one boot."""
+    return Table(plan=plan, machine=machine, lines=[
+        make_line(plan, ROWS[name], samples) for name in plan["paths"]])
+
+
+def show_cell(cell: Cell) -> str:
+    """Return a median and its spread, or one word for what went wrong."""
+    if cell["value"] is None:
+        return cell["error"].partition(":")[0]
+    spread = f" ({cell['spread']:.0%})" if len(cell["samples"]) > 1 else ""
+    return figure(cell["value"]) + spread
+
+
+def show(table: Table) -> str:
+    """Lay out a table as text, with each failure's reason below it."""
+    plan = table["plan"]
+    drivers = plan["drivers"]
+    bases = [base for base in BASES if base in drivers and "ours" in drivers]
+    grid = [["row", "path", "MTU", "unit", *map(DRIVERS.__getitem__, drivers),
+             *(f"ours/{DRIVERS[base]}" for base in bases)]]
+    notes = []
+    for line in table["lines"]:
+        cells = line["cells"]
+        ratios = [cells["ours"]["ratios"].get(base) for base in bases]
+        grid.append([line["row"], line["path"], str(line["mtu"]), line["unit"],
+                     *map(show_cell, cells.values()),
+                     *(figure(ratio) if ratio else "-" for ratio in ratios)])
+        notes += [f"{line['row']}, {DRIVERS[driver]}: {cell['error']}"
+                  for driver, cell in cells.items() if cell["error"]]
+    widths = [max(map(len, column)) for column in zip(*grid)]
+    body = ["  ".join([name.ljust(widths[0]),
+                       *map(str.rjust, rest, widths[1:])])
+            for name, *rest in grid]
+    return "\n".join([
+        "", TITLES[plan["mode"]],
+        f"{table['machine']}. Median of {plan['repeats']} (spread).", "",
+        *body, *([""] if notes else []), *notes])

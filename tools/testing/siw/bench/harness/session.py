@@ -1,0 +1,142 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+"""Carry out a plan on the machine that is measured, and print each sample."""
+
+import contextlib
+import itertools
+import json
+import os
+import signal
+import sys
+from pathlib import Path
+from typing import Iterator, Optional
+
+from . import nvme
+from .network import Network
+from .rows import MACHINE, MARK, ROWS, Plan, Row, Sample
+from .system import Failure, Hang, System
+
+# The variable that names the module of each driver called siw.
+MODULES = {"ours": "SIW_KO", "linux": "SIW_PEER_KO"}
+
+
+class Session:
+    """The set-up that all drivers share, and their turns on it."""
+
+    def __init__(self, plan: Plan, stack: contextlib.ExitStack) -> None:
+        self._plan = plan
+        self._system = System(plan["mode"] == "icount", plan["deadline"])
+        self._rows = [ROWS[name] for name in plan["paths"]]
+        self._networks = {path: Network(self._system, stack, path)
+                          for path in sorted(set(plan["paths"].values()))}
+        if any(row.nvme for row in self._rows):
+            self._target = nvme.Target(self._system, stack)
+        self._failed: set[tuple[str, str]] = set()
+
+    def _record(self, driver: str, row: Row, ns: Optional[float],
+                error: Optional[Exception] = None) -> None:
+        text = ""
+        if error:
+            self._failed.add((driver, row.name))
+            verdict = "hung" if isinstance(error, Hang) else "failed"
+            text = f"{verdict}: {error}"
+        sample = Sample(row=row.name, driver=driver, ns=ns, error=text)
+        print(MARK + json.dumps(sample), flush=True)
+
+    @contextlib.contextmanager
+    def _blame(self, driver: str, rows: list[Row]) -> Iterator[None]:
+        """Charge a failure to these rows, and carry on."""
+        try:
+            yield
+        except (Failure, OSError) as error:
+            for row in rows:
+                self._record(driver, row, None, error)
+
+    @contextlib.contextmanager
+    def _loaded(self, driver: str) -> Iterator[None]:
+        """Keep a driver's module loaded; ours and Linux's share one name."""
+        run = self._system.run
+        if driver not in MODULES:
+            if driver == "rxe":
+                run("modprobe", "-a", "rdma_ucm", "rdma_rxe")
+            yield
+            return
+        module = os.environ.get(MODULES[driver])
+        if not module:
+            raise Failure(f"{MODULES[driver]} does not name its siw.ko")
+        needs = run("modinfo", "--field=depends", module).replace(",", " ")
+        run("modprobe", "-a", "rdma_ucm", *needs.split())
+        run("insmod", module)
+        try:
+            yield
+        finally:
+            run("rmmod", "siw")
+
+    def _measure(self, row: Row, network: Network, *target: str) -> float:
+        """Return the nanoseconds that one of the row's operations takes."""
+        plan = self._plan
+        options = [f"--op={row.op}", f"--size={row.size}",
+                   f"--list={row.batch}", f"--ms={plan['milliseconds']}"]
+        if not row.nvme:
+            options += [f"--qps={plan['qps']}",
+                        f"--window={plan['window'] if row.batch > 1 else 1}"]
+            if plan["mode"] == "timed":
+                options.append("--threads")
+            if network.server.own_netns:
+                options += [f"--client-netns={network.client.netns}",
+                            f"--server-netns={network.server.netns}"]
+        program = Path(os.environ["SIW_BUILD"], "bench/siw-load")
+        # A library may print a warning before the figure.
+        return float(self._system.run(program, *options, *target).split()[-1])
+
+    def _run_group(self, driver: str, network: Network,
+                   rows: list[Row]) -> None:
+        """Measure rows that share a path, an MTU and a kind of client."""
+        rdma, address = driver != "tcp", network.server.address
+        with contextlib.ExitStack() as stack:
+            network.set_mtu(rows[0].mtu)
+            if rdma:
+                stack.enter_context(
+                    network.links("siw" if driver in MODULES else driver))
+            target = ("verbs" if rdma else "tcp", address)
+            if rows[0].nvme:
+                target = ("disk", str(stack.enter_context(
+                    self._target.connected("rdma" if rdma else "tcp",
+                                           address))))
+            for row in rows:
+                with self._blame(driver, [row]):
+                    self._record(driver, row,
+                                 self._measure(row, network, *target))
+
+    def take_turn(self, driver: str) -> None:
+        """Measure once each row that this driver has not yet failed."""
+        rows = [row for row in self._rows
+                if (driver, row.name) not in self._failed]
+        if not rows:
+            return
+        paths = self._plan["paths"]
+        with self._blame(driver, rows), self._loaded(driver):
+            for (path, _, _), members in itertools.groupby(
+                    rows, lambda row: (paths[row.name], row.mtu, row.nvme)):
+                group = list(members)
+                with self._blame(driver, group):
+                    self._run_group(driver, self._networks[path], group)
+
+
+def main(text: str) -> int:
+    """Give the drivers their turns, so that drift touches them all alike."""
+    plan: Plan = json.loads(text)
+    if MODULES.keys() & plan["drivers"] and Path("/sys/module/siw").exists():
+        sys.exit("bench: siw is loaded; unload it first")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    print(f"{MACHINE}Linux {os.uname().release}, CPUs: {os.cpu_count()}",
+          flush=True)
+    try:
+        with contextlib.ExitStack() as stack:
+            session = Session(plan, stack)
+            for driver in plan["drivers"] * plan["repeats"]:
+                session.take_turn(driver)
+    except (Failure, OSError) as error:
+        sys.exit(f"bench: {error}")
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    return 0

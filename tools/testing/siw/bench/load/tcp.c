@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+/* The floor: plain TCP, with no framing and a whole list's bytes per call. */
+#include <errno.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "load.h"
+
+#define READ_REQUEST_BYTES 64
+
+static int sockets[MAX_QPS][SIDES];
+
+static int new_socket(const struct end *end)
+{
+	int fd, on = 1;
+
+	enter_netns(end);
+	fd = must(socket(AF_INET, SOCK_STREAM, 0), "socket");
+	/* An accepted socket inherits this from its listener. */
+	must(setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)),
+	     "TCP_NODELAY");
+	return fd;
+}
+
+static void tcp_open(const struct job *job)
+{
+	struct sockaddr_in address = server_address(job);
+	struct sockaddr *name = (struct sockaddr *)&address;
+	int listener = new_socket(&job->end[SERVER]);
+	socklen_t length = sizeof(address);
+
+	must(bind(listener, name, length), "bind");
+	must(listen(listener, 1), "listen");
+	must(getsockname(listener, name, &length), "getsockname");
+	for (unsigned int i = 0; i < job->qps; i++) {
+		sockets[i][CLIENT] = new_socket(&job->end[CLIENT]);
+		must(connect(sockets[i][CLIENT], name, length), "connect");
+		sockets[i][SERVER] = must(accept(listener, NULL, NULL), "accept");
+	}
+	close(listener);
+}
+
+static size_t put(int fd, const char *data, size_t length, int flags)
+{
+	ssize_t sent = send(fd, data, length, flags | MSG_NOSIGNAL);
+
+	return sent < 0 && errno == EAGAIN ? 0 : must(sent, "send");
+}
+
+static size_t get(int fd, char *data, size_t length)
+{
+	ssize_t received = must(recv(fd, data, length, 0), "recv");
+
+	if (!received)
+		errx(1, "the connection closed");
+	return received;
+}
+
+/* One thread as both ends: it sleeps only for what is already on its way. */
+static void pump(int out, const char *tx, int in, char *rx, size_t length)
+{
+	struct pollfd room = { .fd = out, .events = POLLOUT };
+	size_t sent = 0, received = 0;
+
+	while (received < length) {
+		if (sent < length)
+			sent += put(out, tx + sent, length - sent, MSG_DONTWAIT);
+		if (received < sent)
+			received += get(in, rx + received, sent - received);
+		else
+			must(poll(&room, 1, -1), "poll");
+	}
+}
+
+/* Moves @length bytes away from one end, on every connection. */
+static void move(const struct job *job, unsigned int ends, enum side from,
+		 size_t length)
+{
+	for (unsigned int i = 0; i < job->qps; i++) {
+		int out = sockets[i][from], in = sockets[i][other(from)];
+		char *rx = job->end[other(from)].rx + i * list_bytes(job);
+		char *tx = job->end[from].tx + i * list_bytes(job);
+		size_t done = 0;
+
+		if (ends == BOTH)
+			pump(out, tx, in, rx, length);
+		else if (ends == ONLY(from))
+			while (done < length)
+				done += put(out, tx + done, length - done, 0);
+		else
+			while (done < length)
+				done += get(in, rx + done, length - done);
+	}
+}
+
+static void tcp_run(const struct job *job, unsigned int ends, uint64_t rounds)
+{
+	size_t bytes = list_bytes(job);
+	size_t request = bytes < READ_REQUEST_BYTES ? bytes : READ_REQUEST_BYTES;
+
+	while (rounds--) {
+		/* READs that overlap are a stream, which nothing asks for. */
+		if (job->op != OP_READ)
+			move(job, ends, CLIENT, bytes);
+		else if (job->list * job->window == 1)
+			move(job, ends, CLIENT, request);
+		if (job->op != OP_WRITE)
+			move(job, ends, SERVER, bytes);
+	}
+}
+
+const struct transport tcp_transport = { .open = tcp_open, .run = tcp_run };
