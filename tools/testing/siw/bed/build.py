@@ -7,7 +7,7 @@ from pathlib import Path
 from .common import SELFTESTS, SRC, Word, build_dir, call, locked
 from .kernels import Kernel
 
-MAKE = ("make", "-s", f"-j{os.cpu_count()}")
+MAKE = ("make", f"-j{os.cpu_count()}")
 
 
 def link_sources(folder: Path) -> None:
@@ -38,7 +38,7 @@ def module_path(kernel: Kernel) -> Path:
 def driver(kernel: Kernel) -> None:
     """Bring the module up to date."""
     with locked(build_dir() / f"{kernel.release}.lock"):
-        call(*kbuild(kernel, build_dir() / kernel.release))
+        call(*kbuild(kernel, build_dir() / kernel.release), "-s")
 
 
 def selftests() -> None:
@@ -46,4 +46,4 @@ def selftests() -> None:
     folder = build_dir() / "selftests"
     with locked(build_dir() / "selftests.lock"):
         folder.mkdir(exist_ok=True)
-        call(*MAKE, "-C", SELFTESTS, f"OUTPUT={folder}")
+        call(*MAKE, "-s", "-C", SELFTESTS, f"OUTPUT={folder}")

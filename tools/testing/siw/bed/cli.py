@@ -8,8 +8,8 @@ import signal
 import subprocess
 import sys
 
-from . import build, host, job, kernels, kvm, setup
-from .common import SELFTESTS, SRC, TOOLS, Failure, say
+from . import build, host, job, kernels, kvm, lint, setup, suite
+from .common import SRC, TOOLS, Failure, say
 from .qemu import Machine
 
 DAY = 24 * 60 * 60
@@ -51,8 +51,7 @@ def prepare(options: argparse.Namespace, name: str) -> Machine:
     if options.driver != "linux" and (SRC / "Kbuild").exists():
         say(f"Building siw.ko for {kernel.release}")
         build.driver(kernel)
-    if (SELFTESTS / "Makefile").exists():
-        build.selftests()
+    build.selftests()
     return Machine(kernel, cpus=options.cpus or (1 if options.icount else 2),
                    kvm=not options.icount and kvm.works(),
                    icount=options.icount, terminal=options.action == "shell")
@@ -71,6 +70,15 @@ def run_in_guest(options: argparse.Namespace, command: list[str],
     return result.status or 0
 
 
+def run_tests(options: argparse.Namespace) -> int:
+    """Run the chosen tests on the chosen kernels."""
+    tests = suite.select(options.names)
+    names = [options.kernel] if options.kernel else list(kernels.SUITES)
+    machines = [prepare(options, name) for name in names]
+    say(f"Testing on {', '.join(each.kernel.release for each in machines)}")
+    return suite.run(machines, options.driver, tests)
+
+
 def act(options: argparse.Namespace) -> int:
     """Do what was asked, inside the Debian root."""
     setup.complete()
@@ -83,6 +91,10 @@ def act(options: argparse.Namespace) -> int:
     if options.action == "shell":
         return run_in_guest(options, [
             "sh", "-c", "setsid --wait --ctty bash <>/dev/hvc0 >&0 2>&0"], DAY)
+    if options.action == "test":
+        return run_tests(options)
+    if options.action == "lint":
+        return lint.run()
     return 0
 
 

@@ -1,0 +1,240 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+# shellcheck shell=bash
+#
+# What every test sources: TAP output, bounded waits, clean-up, and links to
+# test on. A test calls siw_setup or siw_setup_local, then tap_case for each
+# case, then tap_end.
+#
+# SIW_MTU	MTU of the interfaces (1500)
+# SIW_SLOW	1 adds the slow cases
+# SIW_WAIT	seconds that any one program or wait may take (90)
+
+: "${SIW_MTU:=1500}" "${SIW_WAIT:=90}"
+
+KSFT_SKIP=4
+
+tap_count=0
+tap_failures=0
+deferred=()
+
+# tap_case NAME COMMAND...: one case, which passes if the command does.
+# The command's output is shown only if it fails.
+tap_case()
+{
+	local name=$1 start=$SECONDS
+
+	shift
+	((tap_count++)) || echo "TAP version 13"
+	if "$@" &>"$SIW_TMP/case"; then
+		echo "ok $tap_count $name # $((SECONDS - start)) s"
+	else
+		sed 's/^/# /' "$SIW_TMP/case"
+		echo "not ok $tap_count $name"
+		tap_failures=$((tap_failures + 1))
+	fi
+}
+
+# tap_slow_case NAME COMMAND...: a case that exists only if SIW_SLOW is 1.
+tap_slow_case()
+{
+	[ "${SIW_SLOW-}" != 1 ] || tap_case "$@"
+}
+
+# Prints the plan and exits. A test that ends in any other way has no plan,
+# and so fails.
+tap_end()
+{
+	echo "1..$tap_count"
+	exit $((tap_failures > 0))
+}
+
+# tap_skip_all REASON
+tap_skip_all()
+{
+	echo "1..0 # SKIP $1"
+	exit $KSFT_SKIP
+}
+
+# must COMMAND...: a step of set-up, whose failure ends the test.
+must()
+{
+	"$@" && return
+	echo "Bail out! failed: $*"
+	exit 1
+}
+
+# defer COMMAND...: runs when the test exits, last first, and must succeed.
+defer()
+{
+	deferred=("${*@Q}" "${deferred[@]}")
+}
+
+run_deferred()
+{
+	local status=$? command
+
+	for command in "${deferred[@]}"; do
+		eval "$command" && continue
+		echo "# clean-up failed: $command"
+		status=1
+	done
+	exit $status
+}
+
+# wait_until COMMAND...: polls until the command succeeds.
+wait_until()
+{
+	local deadline=$((SECONDS + SIW_WAIT))
+
+	until "$@"; do
+		if ((SECONDS > deadline)); then
+			echo "still false after $SIW_WAIT s: $*"
+			return 1
+		fi
+		sleep 0.05
+	done
+}
+
+# prints PATTERN COMMAND...: succeeds if the command does, and its output
+# matches the extended regular expression.
+prints()
+{
+	local text
+
+	text=$("${@:2}") && [[ $text =~ $1 ]]
+}
+
+# in_netns NAME COMMAND...: runs a program, with a deadline, in a network
+# namespace; the empty name is the test's own.
+in_netns()
+{
+	timeout --foreground --verbose --kill-after=5 "$SIW_WAIT" \
+		${1:+ip netns exec "$1"} "${@:2}"
+}
+
+on_server()
+{
+	in_netns "${SIW_SERVER_NETNS-}" "$@"
+}
+
+on_client()
+{
+	in_netns "${SIW_CLIENT_NETNS-}" "$@"
+}
+
+# wait_for_listener PORT: waits until the server's side listens there.
+wait_for_listener()
+{
+	wait_until prints LISTEN on_server ss -Hltn "sport = :$1"
+}
+
+# run_pair PORT SERVER... -- CLIENT...: runs a server, and its client once it
+# listens. Both must succeed. Their output is printed, and is also left in
+# $SIW_TMP/server and $SIW_TMP/client.
+run_pair()
+{
+	local port=$1 server=() pid status=0
+
+	shift
+	while [ "$1" != -- ]; do
+		server+=("$1")
+		shift
+	done
+	shift
+
+	on_server "${server[@]}" &>"$SIW_TMP/server" &
+	pid=$!
+	{ wait_for_listener "$port" && on_client "$@"; } &>"$SIW_TMP/client" ||
+		{ status=1; pkill --parent $pid; }
+	wait $pid || status=1
+	cat "$SIW_TMP/server" "$SIW_TMP/client"
+	return $status
+}
+
+# Loads the module. If the test loaded it, it must also unload at the end.
+siw_load()
+{
+	[ $EUID = 0 ] || tap_skip_all "needs root"
+	must modprobe rdma_ucm
+	[ -d /sys/module/siw ] && return
+	must modprobe siw
+	defer modprobe -r siw
+}
+
+# siw_link_add NETNS LINK NETDEV: adds a link, which must delete at the end.
+siw_link_add()
+{
+	must in_netns "$1" rdma link add "$2" type siw netdev "$3"
+	defer in_netns "$1" rdma link delete "$2"
+}
+
+# netdev_up NETNS NETDEV IPV4 IPV6
+netdev_up()
+{
+	must in_netns "$1" ip -batch - <<-EOF
+		address add $3/24 dev $2
+		address add $4/64 dev $2 nodad
+		link set $2 mtu $SIW_MTU up
+	EOF
+}
+
+# netns_add NAME: adds a network namespace until the end of the test.
+netns_add()
+{
+	must ip netns add "$1"
+	defer ip netns delete "$1"
+	must ip -netns "$1" link set lo up
+}
+
+# Two namespaces joined by a veth pair, with no links yet. Each end is
+# described by SIW_{SERVER,CLIENT}_{NETNS,NETDEV,LINK,ADDR,ADDR6}.
+siw_setup_network()
+{
+	export SIW_SERVER_NETNS=siw-server-$$ SIW_CLIENT_NETNS=siw-client-$$
+	export SIW_SERVER_NETDEV=siw-server SIW_CLIENT_NETDEV=siw-client
+	export SIW_SERVER_LINK=siw_server SIW_CLIENT_LINK=siw_client
+	export SIW_SERVER_ADDR=192.0.2.1 SIW_CLIENT_ADDR=192.0.2.2
+	export SIW_SERVER_ADDR6=2001:db8::1 SIW_CLIENT_ADDR6=2001:db8::2
+
+	siw_load
+	netns_add "$SIW_SERVER_NETNS"
+	netns_add "$SIW_CLIENT_NETNS"
+	must ip link add $SIW_SERVER_NETDEV netns "$SIW_SERVER_NETNS" type veth \
+		peer name $SIW_CLIENT_NETDEV netns "$SIW_CLIENT_NETNS"
+	netdev_up "$SIW_SERVER_NETNS" $SIW_SERVER_NETDEV \
+		$SIW_SERVER_ADDR $SIW_SERVER_ADDR6
+	netdev_up "$SIW_CLIENT_NETNS" $SIW_CLIENT_NETDEV \
+		$SIW_CLIENT_ADDR $SIW_CLIENT_ADDR6
+	must wait_until prints "state UP" on_server ip link show $SIW_SERVER_NETDEV
+	must wait_until prints "state UP" on_client ip link show $SIW_CLIENT_NETDEV
+}
+
+# The same, with a link at each end.
+siw_setup()
+{
+	siw_setup_network
+	siw_link_add "$SIW_SERVER_NETNS" "$SIW_SERVER_LINK" "$SIW_SERVER_NETDEV"
+	siw_link_add "$SIW_CLIENT_NETNS" "$SIW_CLIENT_LINK" "$SIW_CLIENT_NETDEV"
+}
+
+# One link that is both ends, in the test's own namespace, for kernel users
+# that live only in the first one. Its traffic crosses lo, at the MTU of lo.
+siw_setup_local()
+{
+	unset SIW_SERVER_NETNS SIW_CLIENT_NETNS
+	export SIW_{SERVER,CLIENT}_NETDEV=siw-local
+	export SIW_{SERVER,CLIENT}_LINK=siw_local
+	export SIW_{SERVER,CLIENT}_ADDR=192.0.2.1
+	export SIW_{SERVER,CLIENT}_ADDR6=2001:db8::1
+
+	siw_load
+	must ip link add "$SIW_SERVER_NETDEV" type dummy
+	defer ip link delete "$SIW_SERVER_NETDEV"
+	netdev_up "" "$SIW_SERVER_NETDEV" "$SIW_SERVER_ADDR" "$SIW_SERVER_ADDR6"
+	siw_link_add "" "$SIW_SERVER_LINK" "$SIW_SERVER_NETDEV"
+}
+
+SIW_TMP=$(mktemp -d) || exit
+defer rm -rf "$SIW_TMP"
+trap run_deferred EXIT
+trap 'exit 1' INT TERM

@@ -1,0 +1,85 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+# shellcheck shell=bash
+#
+# An NVMe-oF target on the server's address, and a host for it. Source lib.sh
+# and call siw_setup_local first.
+
+NVME_NQN=siw-test
+NVME_PORT=4420
+NVME_HOST_ID=5c1f0e52-7d0b-4a57-9a53-0f6e1b3c8d24
+NVMET=/sys/kernel/config/nvmet
+
+# put FILE VALUE
+put()
+{
+	echo "$2" >"$1"
+}
+
+# nvmet_mkdir FOLDER: makes a folder until the end of the test.
+nvmet_mkdir()
+{
+	must mkdir "$1"
+	defer rmdir "$1"
+}
+
+# nvme_target_setup SIZE [TRANSPORT]: exports a new file, NVME_BACKING.
+nvme_target_setup()
+{
+	local subsystem=$NVMET/subsystems/$NVME_NQN port=$NVMET/ports/$NVME_PORT
+	local loop
+
+	NVME_TRANSPORT=${2:-rdma}
+	NVME_BACKING=$SIW_TMP/disk
+	must modprobe -a loop "nvmet-$NVME_TRANSPORT" "nvme-$NVME_TRANSPORT"
+	mountpoint -q ${NVMET%/*} || must mount -t configfs configfs ${NVMET%/*}
+	must truncate --size "$1" "$NVME_BACKING"
+	# Exported directly, a file has blocks of 4 KiB, not of 512 bytes.
+	loop=$(losetup --find --show "$NVME_BACKING")
+	must test -b "$loop"
+	defer losetup --detach "$loop"
+
+	nvmet_mkdir $subsystem
+	must put $subsystem/attr_allow_any_host 1
+	nvmet_mkdir $subsystem/namespaces/1
+	must put $subsystem/namespaces/1/device_path "$loop"
+	must put $subsystem/namespaces/1/enable 1
+
+	nvmet_mkdir $port
+	must put $port/addr_trtype "$NVME_TRANSPORT"
+	must put $port/addr_adrfam ipv4
+	must put $port/addr_traddr "$SIW_SERVER_ADDR"
+	must put $port/addr_trsvcid $NVME_PORT
+	must ln -s $subsystem $port/subsystems/
+	defer rm $port/subsystems/$NVME_NQN
+	defer nvme_disconnect
+}
+
+# Sets NVME_DISK to the host's block device, if that has appeared.
+nvme_find_disk()
+{
+	local disk
+
+	for disk in /sys/block/nvme*; do
+		NVME_DISK=/dev/${disk##*/}
+		[ -b "$NVME_DISK" ] &&
+			grep -qsx $NVME_NQN "$disk/device/subsysnqn" && return
+	done
+	unset NVME_DISK
+	return 1
+}
+
+# nvme_connect [OPTION...]: connects, and sets NVME_DISK. A lost connection
+# is not made again, so that it fails the I/O.
+nvme_connect()
+{
+	on_client nvme connect --transport "$NVME_TRANSPORT" --nqn $NVME_NQN \
+		--traddr "$SIW_SERVER_ADDR" --trsvcid $NVME_PORT \
+		--hostnqn nqn.2014-08.org.nvmexpress:uuid:$NVME_HOST_ID \
+		--hostid $NVME_HOST_ID --ctrl-loss-tmo 0 --keep-alive-tmo 60 \
+		"$@" && wait_until nvme_find_disk
+}
+
+nvme_disconnect()
+{
+	on_client nvme disconnect --nqn $NVME_NQN >/dev/null && ! nvme_find_disk
+}

@@ -1,0 +1,55 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+#
+# A link comes and goes: by request, with its interface, and with the module.
+
+source "$(dirname "$0")/lib.sh"
+
+# add [LINK]
+add()
+{
+	on_server rdma link add "${1:-$SIW_SERVER_LINK}" type siw \
+		netdev "$SIW_SERVER_NETDEV"
+}
+
+gone()
+{
+	[ ! -e "/sys/class/infiniband/$SIW_SERVER_LINK" ]
+}
+
+appears()
+{
+	add && prints "transport:[[:space:]]+iWARP" \
+		on_server ibv_devinfo -d "$SIW_SERVER_LINK"
+}
+
+only_one()
+{
+	! gone && ! add siw_second
+}
+
+# goes_with COMMAND...
+goes_with()
+{
+	! gone && on_server "$@" && wait_until gone
+}
+
+goes_with_module()
+{
+	add && goes_with modprobe -r siw && [ ! -d /sys/module/siw ] &&
+		modprobe siw
+}
+
+goes_with_interface()
+{
+	add && goes_with ip link delete "$SIW_SERVER_NETDEV"
+}
+
+[ -d /sys/module/siw ] && tap_skip_all "siw is loaded, and may be in use"
+siw_setup_network
+tap_case "a new link is an iWARP device" appears
+tap_case "an interface takes only one link" only_one
+tap_case "a link deletes" goes_with rdma link delete "$SIW_SERVER_LINK"
+tap_case "unloading the module deletes its links" goes_with_module
+tap_case "deleting an interface deletes its link" goes_with_interface
+tap_end

@@ -1,0 +1,30 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+#
+# perftest's programs complete every power of two from 2 B to 8 MiB. They spin,
+# so each size gets few iterations, and the figures are not judged.
+
+source "$(dirname "$0")/lib.sh"
+
+PORT=18515
+
+# perftest LAST_SIZE PROGRAM OPTION...
+perftest()
+{
+	local command=("${@:2}" --rdma_cm --CPU-freq --port $((++PORT)))
+
+	run_pair $PORT "${command[@]}" -d "$SIW_SERVER_LINK" -- \
+		"${command[@]}" -d "$SIW_CLIENT_LINK" "$SIW_SERVER_ADDR" &&
+		grep -Eq "^ *$1 +[0-9]+ " "$SIW_TMP/client"
+}
+
+siw_setup
+for program in ib_{send,write,read}_{lat,bw}; do
+	tap_case "$program, 2 B to 8 MiB" \
+		perftest $((8 << 20)) "$program" --all --iters 5
+done
+for program in ib_{send,write,read}_bw; do
+	tap_slow_case "$program, both ways on 4 queue pairs" perftest 65536 \
+		"$program" --bidirectional --qp 4 --size 65536 --iters 100
+done
+tap_end

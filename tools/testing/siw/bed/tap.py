@@ -1,0 +1,61 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+"""Count the cases in a test's TAP output."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Optional
+
+CASE = re.compile(r"(not )?ok\b\s*\d*\s*(.*)")
+PLAN = re.compile(r"1\.\.(\d+)")
+SKIP = re.compile(r"#\s*SKIP\b", re.IGNORECASE)
+KSFT_SKIP = 4
+
+
+@dataclass
+class Tally:
+    """The outcome of some cases."""
+
+    passed: int = 0
+    skipped: int = 0
+    failures: list[str] = field(default_factory=list)
+
+    def add(self, other: "Tally", label: str) -> None:
+        """Count in other cases, with a label on each failure."""
+        self.passed += other.passed
+        self.skipped += other.skipped
+        self.failures += [f"{label}: {text}" for text in other.failures]
+
+    def __str__(self) -> str:
+        return (f"{self.passed} passed, {len(self.failures)} failed, "
+                f"{self.skipped} skipped")
+
+
+def judge(lines: list[str], status: Optional[int]) -> Tally:
+    """Count a test's cases. A bad ending counts as one more failure."""
+    tally = Tally()
+    plans = [plan for plan in map(PLAN.match, lines) if plan]
+    cases = [case for case in map(CASE.match, lines) if case]
+    for case in cases:
+        if case[1]:
+            tally.failures.append(case[2])
+        elif SKIP.search(case[2]):
+            tally.skipped += 1
+        else:
+            tally.passed += 1
+    planned = sum(int(plan[1]) for plan in plans)
+
+    if status is None:
+        tally.failures.append("did not finish")
+    elif not plans:
+        tally.failures.append(f"printed no plan, and exited with {status}")
+    elif planned != len(cases):
+        tally.failures.append(f"planned {planned} cases, ran {len(cases)}")
+    elif not cases:
+        if SKIP.search(plans[0].string) and status in (0, KSFT_SKIP):
+            tally.skipped += 1
+        else:
+            tally.failures.append(f"ran no case, and exited with {status}")
+    elif status and not tally.failures and not (status == KSFT_SKIP and
+                                                tally.skipped):
+        tally.failures.append(f"exited with {status}")
+    return tally
