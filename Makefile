@@ -4,6 +4,7 @@
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
 
+MODULE = drivers/infiniband/sw/siw/siw.ko
 KBUILD = $(MAKE) -C $(KDIR) M=$(CURDIR)
 GUEST = tools/testing/siw/guest
 GUEST_OPTIONS = $(if $(K),--kernel $(K)) $(if $(DRIVER),--driver $(DRIVER))
@@ -11,9 +12,10 @@ GUEST_OPTIONS = $(if $(K),--kernel $(K)) $(if $(DRIVER),--driver $(DRIVER))
 modules clean: kdir
 	+$(KBUILD) $@
 
-# For an external module, modules_install also runs depmod.
+# Kbuild leaves out depmod when the headers have no System.map, as in Debian.
 install: modules
 	+$(KBUILD) modules_install
+	depmod -b $(INSTALL_MOD_PATH)/ $(firstword $(shell modinfo -F vermagic $(MODULE)))
 
 kdir:
 	@test -f $(KDIR)/Makefile || { echo >&2 \
@@ -34,7 +36,7 @@ bench:
 
 define HELP
 On this machine, against the headers in KDIR (default: the running kernel's):
-  make            build drivers/infiniband/sw/siw/siw.ko
+  make            build $(MODULE)
   make install    install it
   make clean      remove what was built
 

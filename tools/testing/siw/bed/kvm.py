@@ -18,8 +18,8 @@ def works() -> bool:
     with locked(CACHE / "kvm.lock"):
         if not ANSWER.exists():
             say("Trying a boot with KVM")
-            result = job.run(Machine(kernels.load("lts"), kvm=True), "none",
-                             ["true"], PROBE_SECONDS, print)
+            machine = Machine(kernels.load("lts"), kvm=True, trial=True)
+            result = job.run(machine, "none", ["true"], PROBE_SECONDS, print)
             ANSWER.write_text("no" if result.problem else "yes")
             say("KVM does not work here, so QEMU will emulate"
                 if result.problem else "KVM works")

@@ -29,6 +29,7 @@ class Machine:
     kvm: bool = False
     icount: bool = False  # one nanosecond of its clock is one instruction
     terminal: bool = False  # its /dev/hvc0 is the user's terminal
+    trial: bool = False  # it may well not boot: no messages, and no dump
 
     def processor(self) -> str:
         """Return QEMU's options for the processors."""
@@ -44,6 +45,7 @@ class Qemu:
     def __init__(self, stack: contextlib.ExitStack, machine: Machine,
                  job: Path, log: Path) -> None:
         self._stack = stack
+        self._trial = machine.trial
         self._guest_ends: list[socket.socket] = []
         out = Path(os.environ["SIW_OUT"])
         self.output, port = self._channel("output")
@@ -72,7 +74,8 @@ class Qemu:
                stdin: Optional[int] = None) -> "subprocess.Popen[bytes]":
         """Start a process, and hand it some sockets for good."""
         process = self._stack.enter_context(subprocess.Popen(
-            command, stdin=stdin, pass_fds=[end.fileno() for end in ends]))
+            command, stdin=stdin, pass_fds=[end.fileno() for end in ends],
+            stderr=subprocess.DEVNULL if self._trial else None))
         self._stack.callback(process.kill)
         for end in ends:
             end.close()
@@ -116,7 +119,8 @@ class Qemu:
 
     def dump_and_crash(self) -> None:
         """Have the kernel log its blocked and running tasks, then panic."""
-        self._finish(*(f"sendkey alt-sysrq-{key}" for key in "wlc"))
+        if not self._trial:
+            self._finish(*(f"sendkey alt-sysrq-{key}" for key in "wlc"))
 
 
 @contextlib.contextmanager

@@ -5,7 +5,7 @@ import os
 import re
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
+from multiprocessing.pool import ThreadPool
 from typing import Sequence
 
 from . import job, tap
@@ -98,9 +98,9 @@ def run(machines: Sequence[Machine], driver: str, names: list[str]) -> int:
     total = tap.Tally()
     # Programs that poll crawl when a guest's processors share a core.
     at_once = max(1, len(os.sched_getaffinity(0)) // machines[0].cpus)
-    pool = ThreadPoolExecutor(at_once)
-    for session in pool.map(Session.run, sessions):
-        total.add(session.tally, session.machine.kernel.name)
+    with ThreadPool(at_once) as pool:
+        for session in pool.imap(Session.run, sessions):
+            total.add(session.tally, session.machine.kernel.name)
     for failure in total.failures:
         print(f"FAILED {failure}")
     print(total)

@@ -122,10 +122,16 @@ on_client()
 	in_netns "${SIW_CLIENT_NETNS-}" "$@"
 }
 
-# wait_for_listener PORT: waits until the server's side listens there.
+listening_or_dead()
+{
+	[ ! -d "/proc/$2" ] || prints LISTEN on_server ss -Hltn "sport = :$1"
+}
+
+# wait_for_listener PORT [PID]: waits until the server's side listens there,
+# but fails as soon as the server's process is gone.
 wait_for_listener()
 {
-	wait_until prints LISTEN on_server ss -Hltn "sport = :$1"
+	wait_until listening_or_dead "$1" "${2:-$$}" && [ -d "/proc/${2:-$$}" ]
 }
 
 # run_pair PORT SERVER... -- CLIENT...: runs a server, and its client once it
@@ -144,8 +150,11 @@ run_pair()
 
 	on_server "${server[@]}" &>"$SIW_TMP/server" &
 	pid=$!
-	{ wait_for_listener "$port" && on_client "$@"; } &>"$SIW_TMP/client" ||
-		{ status=1; pkill --parent $pid; }
+	if ! { wait_for_listener "$port" $pid && on_client "$@"; } \
+		&>"$SIW_TMP/client"; then
+		status=1
+		pkill --parent $pid
+	fi
 	wait $pid || status=1
 	cat "$SIW_TMP/server" "$SIW_TMP/client"
 	return $status
@@ -209,12 +218,17 @@ siw_setup_network()
 	must wait_until prints "state UP" on_client ip link show $SIW_CLIENT_NETDEV
 }
 
-# The same, with a link at each end.
+# Adds the link at each end of that network.
+siw_setup_links()
+{
+	siw_link_add "$SIW_SERVER_NETNS" "$SIW_SERVER_LINK" "$SIW_SERVER_NETDEV"
+	siw_link_add "$SIW_CLIENT_NETNS" "$SIW_CLIENT_LINK" "$SIW_CLIENT_NETDEV"
+}
+
 siw_setup()
 {
 	siw_setup_network
-	siw_link_add "$SIW_SERVER_NETNS" "$SIW_SERVER_LINK" "$SIW_SERVER_NETDEV"
-	siw_link_add "$SIW_CLIENT_NETNS" "$SIW_CLIENT_LINK" "$SIW_CLIENT_NETDEV"
+	siw_setup_links
 }
 
 # One link that is both ends, in the test's own namespace, for kernel users

@@ -19,14 +19,21 @@ ping_pong()
 		grep -q "^ping data: rdma-ping-$(($3 - 1)):" "$SIW_TMP/client"
 }
 
-siw_setup
+# Both ends are in the server's namespace.
+ping_pong_on_lo()
+{
+	SIW_CLIENT_NETNS=$SIW_SERVER_NETNS ping_pong "$@"
+}
+
+siw_setup_network
+siw_link_add "$SIW_SERVER_NETNS" siw_lo lo
+tap_case "IPv4 on lo" ping_pong_on_lo 127.0.0.1 65535 10
+tap_case "IPv6 on lo" ping_pong_on_lo ::1 64 10
+
+siw_setup_links
 tap_case "IPv4, 64 B" ping_pong "$SIW_SERVER_ADDR" 64 100
 tap_case "IPv4, 65535 B" ping_pong "$SIW_SERVER_ADDR" 65535 10
 tap_case "IPv6, 4001 B" ping_pong "$SIW_SERVER_ADDR6" 4001 10
+tap_case "on lo, beside other links" ping_pong_on_lo 127.0.0.1 64 10
 tap_slow_case "IPv4, 10000 rounds" ping_pong "$SIW_SERVER_ADDR" 100 10000
-
-siw_link_add "$SIW_SERVER_NETNS" siw_lo lo
-SIW_CLIENT_NETNS=$SIW_SERVER_NETNS
-tap_case "IPv4 on lo" ping_pong 127.0.0.1 65535 10
-tap_case "IPv6 on lo" ping_pong ::1 64 10
 tap_end
