@@ -1,0 +1,207 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+
+#include "lib_conn.h"
+
+#define BACKLOG		16
+#define RESOLVE_MS	10000
+
+static struct rdma_cm_id *listener;
+
+static void take_event(struct end *end, struct rdma_event_channel *channel)
+{
+	struct rdma_cm_event *event;
+
+	if (!wait_readable(channel->fd))
+		fail("%s: no event from the connection manager", side_name(end->side));
+	CHECK_EQ(rdma_get_cm_event(channel, &event), 0);
+	end->event = *event;
+	end->event.param.conn.private_data = end->private_data;
+	if (event->param.conn.private_data_len)
+		memcpy(end->private_data, event->param.conn.private_data,
+		       event->param.conn.private_data_len);
+	CHECK_EQ(rdma_ack_cm_event(event), 0);
+}
+
+enum rdma_cm_event_type next_cm_event(struct end *end)
+{
+	take_event(end, end->id->channel);
+	return end->event.event;
+}
+
+void expect_cm_event(struct end *end, enum rdma_cm_event_type type)
+{
+	if (next_cm_event(end) != type)
+		fail("%s: %s (status %d), not %s", side_name(end->side),
+		     rdma_event_str(end->event.event), end->event.status, rdma_event_str(type));
+}
+
+void expect_private_data(const struct end *end, const void *data, size_t len)
+{
+	CHECK_EQ(end->event.param.conn.private_data_len, len);
+	CHECK(!memcmp(end->private_data, data, len));
+}
+
+void expect_down(struct end *end)
+{
+	expect_cm_event(end, RDMA_CM_EVENT_DISCONNECTED);
+	CHECK_EQ(qp_query(end->qp).qp_state, IBV_QPS_ERR);
+}
+
+void expect_both_down(struct pair pair)
+{
+	expect_down(pair.client);
+	expect_down(pair.server);
+}
+
+struct ibv_qp_attr qp_query(struct ibv_qp *qp)
+{
+	const int mask = IBV_QP_STATE | IBV_QP_CAP | IBV_QP_MAX_QP_RD_ATOMIC |
+			 IBV_QP_MAX_DEST_RD_ATOMIC;
+	struct ibv_qp_init_attr init;
+	struct ibv_qp_attr attr;
+
+	CHECK_EQ(ibv_query_qp(qp, &attr, mask, &init), 0);
+	return attr;
+}
+
+void qp_move(struct ibv_qp *qp, enum ibv_qp_state state)
+{
+	struct ibv_qp_attr attr = { .qp_state = state };
+
+	CHECK_EQ(ibv_modify_qp(qp, &attr, IBV_QP_STATE), 0);
+}
+
+void end_disconnect(struct end *end)
+{
+	CHECK_EQ(rdma_disconnect(end->id), 0);
+}
+
+void end_destroy(struct end *end)
+{
+	CHECK_EQ(ibv_destroy_qp(end->qp), 0);
+	end->id->qp = NULL;
+	cm_id_destroy(end->id);
+	end->id = NULL;
+}
+
+static void end_retire(void *object)
+{
+	struct end *end = object;
+
+	if (end->id)
+		end_destroy(end);
+}
+
+static struct end *end_alloc(enum side side, const struct end_opts *opts)
+{
+	struct end *end = zalloc(sizeof(*end));
+
+	end->side = side;
+	if (opts)
+		end->opts = *opts;
+	end->opts.depth = end->opts.depth ?: DEFAULT_DEPTH;
+	end->opts.ord = end->opts.ord ?: DEFAULT_READS;
+	end->opts.ird = end->opts.ird ?: DEFAULT_READS;
+	end->send_cq = end->opts.send_cq ?: cq_new(side, 2 * end->opts.depth, 0);
+	end->recv_cq = end->opts.recv_cq ?: cq_new(side, 2 * end->opts.depth, 0);
+	return end;
+}
+
+static void end_create_qp(struct end *end)
+{
+	struct ibv_qp_init_attr init = {
+		.qp_type = IBV_QPT_RC,
+		.send_cq = end->send_cq,
+		.recv_cq = end->recv_cq,
+		.srq = end->opts.srq,
+		.sq_sig_all = end->opts.signal_all,
+		.cap = { end->opts.depth, end->opts.depth, MAX_SGE, MAX_SGE, MAX_INLINE },
+	};
+
+	CHECK_EQ(rdma_create_qp(end->id, host_pd(end->side), &init), 0);
+	end->qp = end->id->qp;
+	defer(end_retire, end);
+}
+
+static struct rdma_conn_param conn_param(const struct end *end)
+{
+	return (struct rdma_conn_param){
+		.private_data = end->opts.private_data,
+		.private_data_len = end->opts.private_len,
+		.initiator_depth = end->opts.ord,
+		.responder_resources = end->opts.ird,
+	};
+}
+
+const struct sockaddr_storage *server_addr(void)
+{
+	if (!listener) {
+		listener = host_cm_id(SERVER, NULL);
+		CHECK_EQ(rdma_listen(listener, BACKLOG), 0);
+		defer(cm_id_destroy, listener);
+	}
+	return &listener->route.addr.src_storage;
+}
+
+struct end *client_new(const struct sockaddr_storage *to, const struct end_opts *opts)
+{
+	struct end *end = end_alloc(CLIENT, opts);
+
+	end->id = host_cm_id(CLIENT, NULL);
+	CHECK_EQ(rdma_resolve_addr(end->id, NULL, (struct sockaddr *)to, RESOLVE_MS), 0);
+	expect_cm_event(end, RDMA_CM_EVENT_ADDR_RESOLVED);
+	CHECK_EQ(rdma_resolve_route(end->id, RESOLVE_MS), 0);
+	expect_cm_event(end, RDMA_CM_EVENT_ROUTE_RESOLVED);
+	end_create_qp(end);
+	return end;
+}
+
+int client_connect(struct end *client)
+{
+	struct rdma_conn_param param = conn_param(client);
+
+	return rdma_connect(client->id, &param);
+}
+
+struct end *server_new(const struct end_opts *opts)
+{
+	struct rdma_event_channel *channel = rdma_create_event_channel();
+	struct end *end = end_alloc(SERVER, opts);
+
+	CHECK(channel);
+	take_event(end, listener->channel);
+	CHECK_EQ(end->event.event, RDMA_CM_EVENT_CONNECT_REQUEST);
+	end->id = end->event.id;
+	CHECK_EQ(rdma_migrate_id(end->id, channel), 0);
+	end_create_qp(end);
+	return end;
+}
+
+void server_accept(struct end *server)
+{
+	struct rdma_conn_param param = conn_param(server);
+
+	CHECK_EQ(rdma_accept(server->id, &param), 0);
+}
+
+void expect_no_request(void)
+{
+	CHECK(!is_readable(listener->channel->fd));
+}
+
+struct pair pair_from(struct end *client, const struct end_opts *server)
+{
+	struct pair pair = { .client = client };
+
+	CHECK_EQ(client_connect(client), 0);
+	pair.server = server_new(server);
+	server_accept(pair.server);
+	expect_cm_event(pair.client, RDMA_CM_EVENT_ESTABLISHED);
+	expect_cm_event(pair.server, RDMA_CM_EVENT_ESTABLISHED);
+	return pair;
+}
+
+struct pair pair_new(const struct end_opts *client, const struct end_opts *server)
+{
+	return pair_from(client_new(server_addr(), client), server);
+}

@@ -1,0 +1,240 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+
+#include <execinfo.h>
+#include <infiniband/verbs.h>
+#include <link.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <time.h>
+
+#include "lib_test.h"
+
+#define DEFAULT_PATIENCE_S	15
+#define SLOW_FACTOR		20
+#define WAITS_PER_CASE		6
+#define MAX_SLEEP_US		5000
+#define LINGER_US		100000
+#define MAX_DEFERRED		512
+#define MAX_FRAMES		16
+
+static struct {
+	void (*undo)(void *object);
+	void *object;
+} deferred[MAX_DEFERRED];
+static int num_deferred;
+static int patience_s = DEFAULT_PATIENCE_S;
+static __u64 random_state;
+
+/* Prints a command that names the lines which led here. */
+static void note_callers(void)
+{
+	void *frames[MAX_FRAMES];
+	int count = backtrace(frames, MAX_FRAMES);
+	unsigned long base = _r_debug.r_map->l_addr;
+
+	printf("# where: addr2line -sipfe %s", program_invocation_name);
+	/* Leave out this function, and the three frames that start a program. */
+	for (int i = 1; i < count - 3; i++)
+		printf(" %#lx", (unsigned long)frames[i] - base - 1);
+	printf("\n");
+}
+
+void end_as_failed(void)
+{
+	note_callers();
+	exit(EXIT_FAILURE);
+}
+
+void check_true(bool ok, const char *text, const char *file, int line)
+{
+	if (!ok)
+		fail("%s:%d: not true: %s (errno: %m)", file, line, text);
+}
+
+void check_equal(long long got, long long want, const char *text, const char *file, int line)
+{
+	if (got != want)
+		fail("%s:%d: %s is %lld (%#llx), not %lld (errno: %m)",
+		     file, line, text, got, got, want);
+}
+
+void defer(void (*undo)(void *object), void *object)
+{
+	CHECK(num_deferred < MAX_DEFERRED);
+	deferred[num_deferred].undo = undo;
+	deferred[num_deferred++].object = object;
+}
+
+void *zalloc(size_t size)
+{
+	void *mem = calloc(1, size);
+
+	CHECK(mem);
+	defer(free, mem);
+	return mem;
+}
+
+bool keep_waiting(struct wait *wait)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	if (!wait->deadline)
+		wait->deadline = now.tv_sec + patience_s;
+	wait->slept_us = MIN(2 * wait->slept_us + 100, MAX_SLEEP_US);
+	usleep(wait->slept_us);
+	return now.tv_sec <= wait->deadline;
+}
+
+static bool poll_readable(int fd, int timeout_ms)
+{
+	struct pollfd pfd = { .fd = fd, .events = POLLIN };
+	int ready = poll(&pfd, 1, timeout_ms);
+
+	CHECK(ready >= 0);
+	return ready;
+}
+
+bool wait_readable(int fd)
+{
+	return poll_readable(fd, patience_s * 1000);
+}
+
+bool is_readable(int fd)
+{
+	return poll_readable(fd, 0);
+}
+
+void linger(void)
+{
+	usleep(LINGER_US);
+}
+
+void random_seed(__u64 seed)
+{
+	random_state = seed;
+}
+
+/* SplitMix64 */
+static __u64 random_next(void)
+{
+	__u64 z = random_state += 0x9e3779b97f4a7c15ULL;
+
+	z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9ULL;
+	z = (z ^ (z >> 27)) * 0x94d049bb133111ebULL;
+	return z ^ (z >> 31);
+}
+
+__u64 random_below(__u64 limit)
+{
+	return random_next() % limit;
+}
+
+void random_fill(void *mem, size_t len)
+{
+	__u8 *bytes = mem;
+	__u64 word;
+
+	for (; len >= sizeof(word); len -= sizeof(word), bytes += sizeof(word)) {
+		word = random_next();
+		memcpy(bytes, &word, sizeof(word));
+	}
+	word = random_next();
+	memcpy(bytes, &word, len);
+}
+
+static void run_child(const struct test_case *tc, int variant)
+{
+	if (tc->slow)
+		patience_s *= SLOW_FACTOR;
+	alarm(WAITS_PER_CASE * patience_s);
+	if (tc->run)
+		tc->run();
+	else
+		tc->run_variant(variant);
+	while (num_deferred--)
+		deferred[num_deferred].undo(deferred[num_deferred].object);
+	exit(EXIT_SUCCESS);
+}
+
+static bool passes(const struct test_case *tc, int variant)
+{
+	pid_t child = fork();
+	int status;
+
+	CHECK(child >= 0);
+	if (!child)
+		run_child(tc, variant);
+	CHECK_EQ(waitpid(child, &status, 0), child);
+	if (WIFSIGNALED(status))
+		note("%s", WTERMSIG(status) == SIGALRM ? "the case's deadline passed" :
+							 strsignal(WTERMSIG(status)));
+	return !status;
+}
+
+static bool is_selected(const struct test_case *tc, const char *full_name, char **names)
+{
+	if (!*names)
+		return true;
+	for (; *names; names++)
+		if (!strcmp(*names, tc->name) || !strcmp(*names, full_name))
+			return true;
+	return false;
+}
+
+/* Runs the selected variants, or only counts them if there is no @failures. */
+static int run_cases(const struct test_case *cases, int count, char **names, int *failures)
+{
+	bool run_slow = *names || !strcmp(getenv("SIW_SLOW") ?: "", "1");
+	int number = 0;
+
+	for (const struct test_case *tc = cases; tc < cases + count; tc++) {
+		for (int variant = 0; variant < (tc->run ? 1 : tc->count); variant++) {
+			char name[128];
+
+			snprintf(name, sizeof(name), "%s%s%s", tc->name, tc->run ? "" : ".",
+				 tc->run ? "" : tc->variant_name(variant));
+			if (!is_selected(tc, name, names))
+				continue;
+			number++;
+			if (!failures)
+				continue;
+			if (tc->slow && !run_slow) {
+				printf("ok %d %s # SKIP slow: set SIW_SLOW=1\n", number, name);
+			} else if (passes(tc, variant)) {
+				printf("ok %d %s\n", number, name);
+			} else {
+				printf("not ok %d %s\n", number, name);
+				++*failures;
+			}
+		}
+	}
+	return number;
+}
+
+int test_main(const struct test_case *cases, int count, int argc, char **argv)
+{
+	const char *patience = getenv("SIW_PATIENCE");
+	char **names = argv + MIN(argc, 1);
+	int planned = run_cases(cases, count, names, NULL);
+	struct ibv_device **devices;
+	int failures = 0;
+
+	setlinebuf(stdout);
+	if (patience)
+		patience_s = atoi(patience);
+	if (!planned || patience_s <= 0) {
+		printf("Bail out! %s\n", planned ? "SIW_PATIENCE is not a count" : "no such case");
+		return EXIT_FAILURE;
+	}
+
+	/* Load the providers once, and not in every child. */
+	devices = ibv_get_device_list(NULL);
+	CHECK(devices);
+	ibv_free_device_list(devices);
+
+	printf("TAP version 13\n1..%d\n", planned);
+	run_cases(cases, count, names, &failures);
+	return failures ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause */
+/*
+ * The case runner. Each case runs in a child of its own, with a deadline, and
+ * ends at its first failed check. The results are TAP.
+ *
+ * Arguments name the cases to run, as "case" or "case.variant". Environment:
+ *   SIW_SLOW=1      also run the slow cases
+ *   SIW_PATIENCE=N  seconds to wait for any one thing (15 by default)
+ */
+#ifndef LIB_TEST_H
+#define LIB_TEST_H
+
+#include <errno.h>
+#include <linux/types.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <stdnoreturn.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof(*(array)))
+
+#define KIB 1024UL
+#define MIB (1024 * KIB)
+#define GIB (1024 * MIB)
+
+struct test_case {
+	const char *name;
+	void (*run)(void);
+	/* Or one run for each of @count variants, named by @variant_name. */
+	void (*run_variant)(int variant);
+	const char *(*variant_name)(int variant);
+	int count;
+	/* Runs only on request, and has 20 times the patience. */
+	bool slow;
+};
+
+#define CASE(fn, ...) { .name = #fn, .run = (fn), __VA_ARGS__ }
+#define CASES(fn, namer, n, ...) \
+	{ .name = #fn, .run_variant = (fn), .variant_name = (namer), .count = (n), __VA_ARGS__ }
+
+int test_main(const struct test_case *cases, int count, int argc, char **argv);
+
+noreturn void end_as_failed(void);
+
+#define note(fmt, ...) printf("# " fmt "\n", ##__VA_ARGS__)
+#define fail(...) (note(__VA_ARGS__), end_as_failed())
+
+void check_true(bool ok, const char *text, const char *file, int line);
+void check_equal(long long got, long long want, const char *text, const char *file, int line);
+
+#define CHECK(cond) check_true(cond, #cond, __FILE__, __LINE__)
+#define CHECK_EQ(got, want) check_equal(got, want, #got, __FILE__, __LINE__)
+
+/* Calls @undo when the case has passed, the latest first. It may fail the case. */
+void defer(void (*undo)(void *object), void *object);
+
+/* Zeroed memory that lasts until the case ends. */
+void *zalloc(size_t size);
+
+/* For polling: "struct wait w = {}; while (!done() && keep_waiting(&w));" */
+struct wait {
+	long slept_us;
+	time_t deadline;
+};
+
+bool keep_waiting(struct wait *wait);
+bool wait_readable(int fd);
+bool is_readable(int fd);
+
+/* Leaves the driver time to do what it must not, before a check that it did not. */
+void linger(void);
+
+/* A generator that gives the same numbers for the same seed everywhere. */
+void random_seed(__u64 seed);
+__u64 random_below(__u64 limit);
+void random_fill(void *mem, size_t len);
+
+#endif

@@ -1,0 +1,207 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+/* Completion queues: arming, vectors, sharing and overflow. */
+
+#include "lib_work.h"
+
+#define NEXT		0
+#define SOLICITED	1
+
+static void arm(struct ibv_cq *cq, int solicited_only)
+{
+	CHECK_EQ(ibv_req_notify_cq(cq, solicited_only), 0);
+}
+
+static void expect_notified(struct ibv_cq *cq)
+{
+	struct ibv_cq *notified;
+	void *context;
+
+	CHECK(wait_readable(cq->channel->fd));
+	CHECK_EQ(ibv_get_cq_event(cq->channel, &notified, &context), 0);
+	CHECK(notified == cq);
+	ibv_ack_cq_events(cq, 1);
+}
+
+static void expect_not_notified(struct ibv_cq *cq)
+{
+	linger();
+	CHECK(!is_readable(cq->channel->fd));
+}
+
+/* One empty SEND from the client, up to its completion at both ends. */
+static void ping(struct pair pair, unsigned int flags)
+{
+	post_recv(pair.server, 1, whole(buf_new(SERVER, 1)));
+	POST(pair.client, .opcode = IBV_WR_SEND, .id = 1, .flags = flags);
+	expect_done(pair.client, 1, IBV_WR_SEND);
+	expect_received(pair.server, 1, 0);
+}
+
+static void arm_next(void)
+{
+	struct pair pair = pair_new(NULL, NULL);
+	struct ibv_cq *cq = pair.server->recv_cq;
+
+	ping(pair, IBV_SEND_SOLICITED);
+	expect_not_notified(cq);
+	for (int round = 0; round < 2; round++) {
+		arm(cq, NEXT);
+		ping(pair, round ? IBV_SEND_SOLICITED : 0);
+		expect_notified(cq);
+		/* One arming is good for one event. */
+		ping(pair, IBV_SEND_SOLICITED);
+		expect_not_notified(cq);
+	}
+}
+
+static void arm_solicited(void)
+{
+	struct pair pair = pair_new(NULL, NULL);
+	struct ibv_cq *cq = pair.server->recv_cq;
+
+	arm(cq, SOLICITED);
+	arm(pair.client->send_cq, SOLICITED);
+	ping(pair, 0);
+	expect_not_notified(cq);
+	ping(pair, IBV_SEND_SOLICITED);
+	expect_notified(cq);
+	ping(pair, IBV_SEND_SOLICITED);
+	expect_not_notified(cq);
+	/* The flag speaks to the receiver alone. */
+	expect_not_notified(pair.client->send_cq);
+}
+
+/* Whoever is woken must find the completion. */
+static void event_follows_completion(int op)
+{
+	struct pair pair = pair_new(NULL, NULL);
+	struct span near = whole(buf_new(CLIENT, 1)), far = whole(buf_new(SERVER, 1));
+	struct ibv_cq *cq = pair.client->send_cq;
+	struct ibv_wc wc;
+
+	near.buf->scratch = true;
+	far.buf->scratch = true;
+	for (int id = 0; id < DEFAULT_DEPTH; id++) {
+		post_recv(pair.server, id, far);
+		arm(cq, NEXT);
+		POST(pair.client, .opcode = op_code(op), .id = id, .local = { near },
+		     .remote = far);
+		expect_notified(cq);
+		CHECK_EQ(ibv_poll_cq(cq, 1, &wc), 1);
+		CHECK_EQ(wc.wr_id, id);
+		CHECK_EQ(wc.status, IBV_WC_SUCCESS);
+	}
+}
+
+static void errors_are_solicited(void)
+{
+	struct pair pair = pair_new(NULL, NULL);
+	struct span bad = whole(buf_new(CLIENT, 10));
+
+	post_recv(pair.server, 1, whole(buf_new(SERVER, 10)));
+	arm(pair.client->send_cq, SOLICITED);
+	arm(pair.server->recv_cq, SOLICITED);
+	bad.buf->lkey ^= 1;
+	post_send(pair.client, 2, bad);
+	expect_notified(pair.client->send_cq);
+	expect_send_status(pair.client, 2, IBV_WC_LOC_PROT_ERR);
+	expect_notified(pair.server->recv_cq);
+	expect_recv_status(pair.server, 1, IBV_WC_WR_FLUSH_ERR);
+}
+
+static void first_and_last_vector(void)
+{
+	int last = host_device(SERVER)->num_comp_vectors - 1;
+	struct ibv_cq *cqs[] = { cq_new(SERVER, 4, 0), cq_new(SERVER, 4, last) };
+
+	for (int i = 0; i < ARRAY_SIZE(cqs); i++) {
+		arm(cqs[i], NEXT);
+		ping(pair_new(NULL, OPTS(.recv_cq = cqs[i])), 0);
+		expect_notified(cqs[i]);
+	}
+}
+
+/* Completions name their QP, and one that goes leaves the other's in place. */
+static void shared(void)
+{
+	struct ibv_cq *cq = cq_new(CLIENT, 8, 0);
+	struct end_opts opts = { .send_cq = cq, .recv_cq = cq };
+	struct pair stays = pair_new(&opts, NULL), goes = pair_new(&opts, NULL);
+	__u32 gone = goes.client->qp->qp_num;
+	struct ibv_wc wc[3];
+	int count;
+
+	CHECK(gone != stays.client->qp->qp_num);
+	expect_working(goes);
+	for (int id = 0; id < 2; id++) {
+		arm(cq, NEXT);
+		POST(id ? stays.client : goes.client, .opcode = IBV_WR_RDMA_WRITE, .id = id);
+		expect_notified(cq);
+	}
+	end_destroy(goes.client);
+
+	/* The completion of the QP that went may stay or go. */
+	count = ibv_poll_cq(cq, ARRAY_SIZE(wc), wc);
+	CHECK(count == 1 || (count == 2 && wc[0].wr_id == 0 && wc[0].qp_num == gone));
+	CHECK_EQ(wc[count - 1].wr_id, 1);
+	CHECK_EQ(wc[count - 1].status, IBV_WC_SUCCESS);
+	expect_working(stays);
+}
+
+static void exactly_full(void)
+{
+	struct ibv_cq *cq = cq_new(CLIENT, 5, 0);
+	struct pair pair = pair_new(OPTS(.send_cq = cq), NULL);
+
+	post_recv(pair.server, 1, whole(buf_new(SERVER, 1)));
+	for (int id = 0; id < cq->cqe; id++)
+		POST(pair.client, .opcode = IBV_WR_RDMA_WRITE, .id = id);
+	POST(pair.client, .opcode = IBV_WR_SEND, .unsignalled = true);
+	expect_received(pair.server, 1, 0);
+	linger();
+	expect_no_async(CLIENT, cq);
+	for (int id = 0; id < cq->cqe; id++)
+		expect_done(pair.client, id, IBV_WR_RDMA_WRITE);
+	expect_working(pair);
+}
+
+/* The client overflows its own send CQ, or the server's receive CQ. */
+static void overflow(int side)
+{
+	struct ibv_cq *cq = cq_new(side, 4, 0);
+	struct end_opts *client = side == CLIENT ? OPTS(.send_cq = cq) : NULL;
+	struct end_opts *server = side == SERVER ? OPTS(.recv_cq = cq) : NULL;
+	struct pair busy = pair_new(client, server), idle = pair_new(client, server);
+	struct pair apart = pair_new(NULL, NULL);
+	struct span sink = whole(buf_new(SERVER, 1));
+
+	CHECK(cq->cqe < DEFAULT_DEPTH);
+	for (int id = 0; id <= cq->cqe; id++) {
+		post_recv(busy.server, id, sink);
+		POST(busy.client, .opcode = IBV_WR_SEND, .id = id);
+	}
+	expect_async(side, cq, IBV_EVENT_CQ_ERR);
+	expect_both_down(busy);
+	expect_both_down(idle);
+	for (int id = 0; id < cq->cqe; id++)
+		CHECK_EQ(next_wc(side == CLIENT ? busy.client : busy.server, cq, id).status,
+			 IBV_WC_SUCCESS);
+	expect_no_async(side, cq);
+	expect_working(apart);
+}
+
+static const struct test_case cases[] = {
+	CASE(arm_next),
+	CASE(arm_solicited),
+	CASES(event_follows_completion, op_name, NUM_OPS),
+	CASE(errors_are_solicited),
+	CASE(first_and_last_vector),
+	CASE(shared),
+	CASE(exactly_full),
+	CASES(overflow, side_name, 2),
+};
+
+int main(int argc, char **argv)
+{
+	return test_main(cases, ARRAY_SIZE(cases), argc, argv);
+}

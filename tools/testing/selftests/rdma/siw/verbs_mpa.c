@@ -1,0 +1,253 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+/* The MPA handshake and framing, as a scripted peer sees them (RFC 5044 and 6581). */
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
+#include "lib_peer.h"
+
+#define PEER_IRD	6
+#define PEER_ORD	3
+#define OWN_DEPTH	5
+#define MESSAGE_LEN	5003
+
+static const char peer_text[] = "from the peer", own_text[] = "from the driver's user";
+
+static const struct end_opts own_opts = {
+	.ord = OWN_DEPTH,
+	.ird = OWN_DEPTH,
+	.private_data = own_text,
+	.private_len = sizeof(own_text),
+};
+
+/* What the peer puts in its request or its reply. An RTR means peer-to-peer mode. */
+enum mode { REV1, REV1_CRC, REV2, REV2_CRC, WRITE_RTR, READ_RTR, READ_RTR_CRC, NUM_MODES };
+
+static const struct {
+	const char *name;
+	__u8 flags;
+	__u8 rtr;
+} modes[NUM_MODES] = {
+	[REV1] = { "rev1", 0, 0 },
+	[REV1_CRC] = { "rev1_crc", MPA_CRC, 0 },
+	[REV2] = { "rev2", MPA_ENHANCED, 0 },
+	[REV2_CRC] = { "rev2_crc", MPA_ENHANCED | MPA_CRC, 0 },
+	[WRITE_RTR] = { "write_rtr", MPA_ENHANCED, RTR_WRITE },
+	[READ_RTR] = { "read_rtr", MPA_ENHANCED, RTR_READ },
+	[READ_RTR_CRC] = { "read_rtr_crc", MPA_ENHANCED | MPA_CRC, RTR_READ },
+};
+
+static const char *mode_name(int mode)
+{
+	return modes[mode].name;
+}
+
+static const struct mpa_frame *frame_for(enum mode mode, __u8 more_flags)
+{
+	struct mpa_frame *frame = zalloc(sizeof(*frame));
+
+	frame->flags = modes[mode].flags | more_flags;
+	frame->revision = frame->flags & MPA_ENHANCED ? 2 : 1;
+	frame->peer_to_peer = modes[mode].rtr;
+	frame->rtr = modes[mode].rtr;
+	frame->ird = PEER_IRD;
+	frame->ord = PEER_ORD;
+	frame->private_len = sizeof(peer_text);
+	memcpy(frame->private_data, peer_text, sizeof(peer_text));
+	return frame;
+}
+
+static void expect_own_text(const struct mpa_frame *frame)
+{
+	CHECK_EQ(frame->private_len, sizeof(own_text));
+	CHECK(!memcmp(frame->private_data, own_text, sizeof(own_text)));
+}
+
+static void expect_orderly_close(struct peer *peer)
+{
+	end_disconnect(peer->end);
+	wire_expect_close(peer->wire);
+	expect_down(peer->end);
+	expect_no_async(peer->end->side, peer->end->qp);
+}
+
+static void as_responder(int mode)
+{
+	const struct mpa_frame *request = frame_for(mode, 0);
+	struct peer peer = peer_request(request);
+
+	peer_get_accepted(&peer, &own_opts);
+	expect_private_data(peer.end, peer_text, sizeof(peer_text));
+	expect_own_text(&peer.frame);
+	CHECK_EQ(peer.frame.revision, request->revision);
+	CHECK_EQ(peer.frame.flags, request->flags);
+	CHECK_EQ(peer.frame.peer_to_peer, request->peer_to_peer);
+	CHECK_EQ(peer.frame.rtr, request->rtr);
+	if (request->flags & MPA_ENHANCED) {
+		CHECK_EQ(peer.frame.ord, OWN_DEPTH);
+		CHECK(peer.frame.ird >= PEER_ORD);
+	}
+	if (request->peer_to_peer)
+		peer_send_rtr(&peer);
+	expect_cm_event(peer.end, RDMA_CM_EVENT_ESTABLISHED);
+	peer_expect_working(&peer, MESSAGE_LEN);
+	expect_orderly_close(&peer);
+}
+
+static void default_request(void)
+{
+	struct peer peer = peer_await_request(OPTS(.ord = 7, .ird = 9));
+
+	CHECK_EQ(peer.frame.revision, 2);
+	CHECK_EQ(peer.frame.flags & ~MPA_RESERVED, MPA_ENHANCED);
+	CHECK(peer.frame.peer_to_peer);
+	CHECK_EQ(peer.frame.rtr, RTR_WRITE | RTR_READ);
+	CHECK_EQ(peer.frame.ord, 7);
+	CHECK_EQ(peer.frame.ird, 9);
+	CHECK_EQ(peer.frame.private_len, 0);
+}
+
+static void as_initiator(int mode)
+{
+	struct peer peer = peer_await_request(&own_opts);
+
+	expect_own_text(&peer.frame);
+	peer_accept(&peer, frame_for(mode, 0));
+	expect_private_data(peer.end, peer_text, sizeof(peer_text));
+	peer_expect_working(&peer, MESSAGE_LEN);
+	expect_orderly_close(&peer);
+}
+
+static const char *rtr_name(int variant)
+{
+	return mode_name(WRITE_RTR + variant);
+}
+
+static void responder_waits_for_rtr(int variant)
+{
+	struct peer peer = peer_request(frame_for(WRITE_RTR + variant, 0));
+	const struct read_request rtr = { PEER_STAG, PEER_OFFSET, 0, PEER_STAG, 0 };
+
+	peer_get_accepted(&peer, NULL);
+	POST(peer.end, .opcode = IBV_WR_SEND, .id = 1, .flags = IBV_SEND_SOLICITED);
+	wire_expect_silence(peer.wire);
+	if (peer.frame.rtr == RTR_WRITE) {
+		peer_send_rtr(&peer);
+		wire_recv(peer.wire, OP_SEND_SOLICITED);
+	} else {
+		/* The SEND and the answer to the RTR may come in either order. */
+		wire_send_read(peer.wire, &rtr);
+		if (wire_peek(peer.wire) == OP_READ_RESPONSE) {
+			wire_recv_answer(peer.wire, &rtr);
+			wire_recv(peer.wire, OP_SEND_SOLICITED);
+		} else {
+			wire_recv(peer.wire, OP_SEND_SOLICITED);
+			wire_recv_answer(peer.wire, &rtr);
+		}
+	}
+	expect_done(peer.end, 1, IBV_WR_SEND);
+}
+
+static void request_wants_markers(int mode)
+{
+	struct peer peer = peer_request(frame_for(mode, MPA_MARKERS));
+
+	CHECK(wire_recv_mpa(peer.wire, MPA_REPLY).flags & MPA_REJECT);
+	wire_expect_close(peer.wire);
+	expect_no_request();
+	expect_working(pair_new(NULL, NULL));
+}
+
+/* An initiator has no reject to send: it closes, after a Terminate at most. */
+static void reply_wants_markers(void)
+{
+	struct peer peer = peer_await_request(NULL);
+	enum rdma_cm_event_type event;
+
+	wire_send_mpa(peer.wire, MPA_REPLY, frame_for(REV2, MPA_MARKERS));
+	event = next_cm_event(peer.end);
+	CHECK(event == RDMA_CM_EVENT_REJECTED || event == RDMA_CM_EVENT_CONNECT_ERROR);
+	if (wire_peek(peer.wire) == OP_TERMINATE)
+		wire_recv_terminate(peer.wire);
+	wire_expect_close(peer.wire);
+}
+
+static void user_rejects(int mode)
+{
+	const struct mpa_frame *request = frame_for(mode, 0);
+	struct peer peer = peer_request(request);
+	struct mpa_frame reply;
+
+	CHECK_EQ(rdma_reject(server_new(NULL)->id, own_text, sizeof(own_text)), 0);
+	reply = wire_recv_mpa(peer.wire, MPA_REPLY);
+	CHECK_EQ(reply.revision, request->revision);
+	CHECK_EQ(reply.flags & ~MPA_CRC, MPA_REJECT | (request->flags & MPA_ENHANCED));
+	expect_own_text(&reply);
+	wire_expect_close(peer.wire);
+}
+
+static void peer_rejects(void)
+{
+	struct peer peer = peer_await_request(NULL);
+
+	wire_send_mpa(peer.wire, MPA_REPLY, frame_for(REV2, MPA_REJECT));
+	expect_cm_event(peer.end, RDMA_CM_EVENT_REJECTED);
+	expect_private_data(peer.end, peer_text, sizeof(peer_text));
+	wire_expect_close(peer.wire);
+}
+
+static void peer_closes(void)
+{
+	struct peer peer = peer_new(0, NULL);
+	struct span sink = whole(buf_new(SERVER, 3000)), source = whole(peer_buf(&peer, 3000));
+
+	post_recv(peer.end, 1, sink);
+	peer_send(&peer, source);
+	CHECK_EQ(shutdown(peer.wire->fd, SHUT_WR), 0);
+	expect_received(peer.end, 1, source.len);
+	model_copy(sink, source);
+	wire_expect_close(peer.wire);
+	expect_down(peer.end);
+	expect_no_async(SERVER, peer.end->qp);
+}
+
+/* Every size of padding, so that the stream is cut in each header, pad and CRC. */
+static void one_byte_at_a_time(void)
+{
+	struct peer peer = peer_await_request(NULL);
+
+	peer.wire->dribble = true;
+	peer_accept(&peer, frame_for(REV2_CRC, 0));
+	for (int len = 1; len <= 4; len++)
+		peer_expect_working(&peer, len);
+}
+
+static void fpdus_fit_a_segment(void)
+{
+	struct peer peer = peer_new(MPA_CRC, NULL);
+	struct tcp_info info;
+	socklen_t len = sizeof(info);
+
+	peer_expect_working(&peer, MAX_MESSAGE);
+	CHECK_EQ(getsockopt(peer.wire->fd, IPPROTO_TCP, TCP_INFO, &info, &len), 0);
+	CHECK(peer.wire->largest_fpdu <= info.tcpi_advmss);
+}
+
+static const struct test_case cases[] = {
+	CASES(as_responder, mode_name, NUM_MODES),
+	CASE(default_request),
+	CASES(as_initiator, mode_name, NUM_MODES),
+	CASES(responder_waits_for_rtr, rtr_name, 2),
+	CASES(request_wants_markers, mode_name, REV2 + 1),
+	CASE(reply_wants_markers),
+	CASES(user_rejects, mode_name, REV2 + 1),
+	CASE(peer_rejects),
+	CASE(peer_closes),
+	CASE(one_byte_at_a_time),
+	CASE(fpdus_fit_a_segment),
+};
+
+int main(int argc, char **argv)
+{
+	return test_main(cases, ARRAY_SIZE(cases), argc, argv);
+}

@@ -1,0 +1,268 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+/* The states of a queue pair, flushing, and what the driver makes of a bad ring entry. */
+
+#include <rdma/ib_user_verbs.h>
+#include <rdma/siw-abi.h>
+#include <stdint.h>
+
+#include "lib_work.h"
+
+#define RING_MARK	0x5157a11ca7ed0001ULL
+#define MARK_LEN	777
+
+static void new_and_queried(void)
+{
+	struct ibv_cq *cq = cq_new(CLIENT, 16, 0);
+	struct ibv_qp_init_attr queried, init = {
+		.qp_type = IBV_QPT_RC,
+		.send_cq = cq,
+		.recv_cq = cq,
+		.sq_sig_all = 1,
+		.cap = { 5, 9, 2, 3, 16 },
+	};
+	struct ibv_qp *qp = ibv_create_qp(host_pd(CLIENT), &init);
+	struct ibv_qp_attr attr;
+
+	CHECK(qp);
+	CHECK_EQ(ibv_query_qp(qp, &attr, IBV_QP_STATE | IBV_QP_CAP, &queried), 0);
+	CHECK_EQ(attr.qp_state, IBV_QPS_RESET);
+	CHECK(!memcmp(&queried.cap, &init.cap, sizeof(init.cap)));
+	CHECK_EQ(queried.sq_sig_all, 1);
+	CHECK_EQ(ibv_destroy_qp(qp), 0);
+}
+
+static void states_of_a_connection(void)
+{
+	struct end *client = client_new(server_addr(), NULL);
+	struct pair pair;
+
+	CHECK_EQ(qp_query(client->qp).qp_state, IBV_QPS_INIT);
+	pair = pair_from(client, NULL);
+	CHECK_EQ(qp_query(pair.client->qp).qp_state, IBV_QPS_RTS);
+	CHECK_EQ(qp_query(pair.server->qp).qp_state, IBV_QPS_RTS);
+	qp_move(pair.client->qp, IBV_QPS_SQD);
+	expect_both_down(pair);
+}
+
+static void no_way_back_from_error(void)
+{
+	struct end *client = client_new(server_addr(), NULL);
+	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_RTS };
+
+	qp_move(client->qp, IBV_QPS_ERR);
+	CHECK_EQ(ibv_modify_qp(client->qp, &attr, IBV_QP_STATE), EINVAL);
+	CHECK_EQ(qp_query(client->qp).qp_state, IBV_QPS_ERR);
+}
+
+/* One request of each kind, signalled or not, and as many receives. */
+static void post_some(struct end *end, struct span mem)
+{
+	for (int id = 0; id < 2 * NUM_OPS; id++) {
+		post_recv(end, id, mem);
+		POST(end, .opcode = op_code(id / 2), .id = id, .unsignalled = id % 2,
+		     .local = { mem }, .remote = mem);
+	}
+}
+
+static void expect_some_flushed(struct end *end)
+{
+	for (int id = 0; id < 2 * NUM_OPS; id++) {
+		expect_send_status(end, id, IBV_WC_WR_FLUSH_ERR);
+		expect_recv_status(end, id, IBV_WC_WR_FLUSH_ERR);
+	}
+	expect_no_wc(end);
+}
+
+static void flush_unconnected(void)
+{
+	struct end *client = client_new(server_addr(), NULL);
+
+	post_some(client, whole(buf_new(CLIENT, 100)));
+	linger();
+	expect_no_wc(client);
+	qp_move(client->qp, IBV_QPS_ERR);
+	expect_some_flushed(client);
+}
+
+static void flush_connected(int side)
+{
+	struct pair pair = pair_new(NULL, NULL);
+	struct end *ends[] = { [CLIENT] = pair.client, [SERVER] = pair.server };
+
+	for (int i = CLIENT; i <= SERVER; i++) {
+		struct span mem = whole(buf_new(i, 100));
+
+		for (int id = 0; id < DEFAULT_DEPTH; id++)
+			post_recv(ends[i], id, mem);
+	}
+	qp_move(ends[side]->qp, IBV_QPS_ERR);
+	expect_both_down(pair);
+	for (int i = CLIENT; i <= SERVER; i++) {
+		for (int id = 0; id < DEFAULT_DEPTH; id++)
+			expect_recv_status(ends[i], id, IBV_WC_WR_FLUSH_ERR);
+		expect_no_wc(ends[i]);
+	}
+}
+
+/* The SEND finds no receive, so the READs behind it stay unanswered. */
+static void flush_outstanding_reads(void)
+{
+	struct pair pair = pair_new(NULL, NULL);
+	struct span near = whole(buf_new(CLIENT, 100));
+	struct span far = whole(buf_new(SERVER, 100));
+
+	post_send(pair.client, 0, near);
+	for (int id = 1; id <= 2 * DEFAULT_READS; id++)
+		post_read(pair.client, id, near, far);
+	expect_done(pair.client, 0, IBV_WR_SEND);
+	qp_move(pair.client->qp, IBV_QPS_ERR);
+	for (int id = 1; id <= 2 * DEFAULT_READS; id++)
+		expect_send_status(pair.client, id, IBV_WC_WR_FLUSH_ERR);
+	expect_down(pair.client);
+}
+
+/* Often enough to go round both rings. */
+static void post_after_failure(void)
+{
+	struct pair pair = pair_new(OPTS(.depth = 8), NULL);
+	struct span mem = whole(buf_new(CLIENT, 100));
+
+	qp_move(pair.server->qp, IBV_QPS_ERR);
+	expect_both_down(pair);
+	for (int round = 0; round < 3; round++) {
+		post_some(pair.client, mem);
+		expect_some_flushed(pair.client);
+	}
+}
+
+static void post_before_connecting(void)
+{
+	struct end *client = client_new(server_addr(), NULL);
+	struct span near = whole(buf_new(CLIENT, 5000));
+	struct span far = whole(buf_new(SERVER, 5000));
+	struct pair pair;
+
+	post_write(client, 1, near, far);
+	linger();
+	expect_no_wc(client);
+	pair = pair_from(client, NULL);
+	expect_done(client, 1, IBV_WR_RDMA_WRITE);
+	sync_with(client, pair.server);
+	model_copy(far, near);
+}
+
+/* The provider keeps its places in the rings, so the driver has to as well. */
+static void reset_and_reuse(void)
+{
+	struct end *client = client_new(server_addr(), NULL);
+	struct span mem = whole(buf_new(CLIENT, 100));
+
+	post_some(client, mem);
+	qp_move(client->qp, IBV_QPS_ERR);
+	expect_some_flushed(client);
+	qp_move(client->qp, IBV_QPS_RESET);
+	CHECK_EQ(qp_query(client->qp).qp_state, IBV_QPS_RESET);
+	qp_move(client->qp, IBV_QPS_INIT);
+	expect_working(pair_from(client, NULL));
+}
+
+/* The provider does not tell where its SQ is: find the first entry by its id and length. */
+static struct siw_sqe *find_send_ring(void)
+{
+	FILE *maps = fopen("/proc/self/maps", "r");
+	struct siw_sqe *ring = NULL;
+	char line[PATH_MAX];
+
+	CHECK(maps);
+	while (!ring && fgets(line, sizeof(line), maps)) {
+		struct siw_sqe *first = (struct siw_sqe *)strtoul(line, NULL, 16);
+
+		if (strstr(line, "/uverbs") && first->id == RING_MARK &&
+		    first->sge[0].length == MARK_LEN)
+			ring = first;
+	}
+	fclose(maps);
+	CHECK(ring);
+	return ring;
+}
+
+static void ring_doorbell(struct ibv_qp *qp)
+{
+	struct ib_uverbs_post_send_resp response;
+	struct {
+		struct ib_uverbs_cmd_hdr header;
+		struct ib_uverbs_post_send body;
+	} command = {
+		.header.command = IB_USER_VERBS_CMD_POST_SEND,
+		.header.in_words = sizeof(command) / 4,
+		.header.out_words = sizeof(response) / 4,
+		.body.response = (uintptr_t)&response,
+		.body.qp_handle = qp->handle,
+		.body.wqe_size = sizeof(struct ibv_send_wr),
+	};
+
+	CHECK_EQ(write(qp->context->cmd_fd, &command, sizeof(command)), sizeof(command));
+}
+
+static const struct {
+	const char *name;
+	__u8 opcode;
+	__u8 num_sge;
+} bad_entries[] = {
+	{ "atomic", SIW_OP_FETCH_AND_ADD, 1 },
+	{ "receive", SIW_OP_RECEIVE, 1 },
+	{ "read_response", SIW_OP_READ_RESPONSE, 1 },
+	{ "invalidate", SIW_OP_INVAL_STAG, 1 },
+	{ "register", SIW_OP_REG_MR, 1 },
+	{ "opcode_255", 255, 1 },
+	{ "sges_7", SIW_OP_WRITE, MAX_SGE + 1 },
+	{ "sges_255", SIW_OP_WRITE, 255 },
+};
+
+static const char *bad_entry_name(int variant)
+{
+	return bad_entries[variant].name;
+}
+
+static void bad_ring_entry(int variant)
+{
+	struct pair pair = pair_new(NULL, NULL);
+	struct span near = whole(buf_new(CLIENT, MARK_LEN));
+	struct span far = whole(buf_new(SERVER, near.len));
+	struct siw_sqe *ring;
+
+	post_write(pair.client, RING_MARK, near, far);
+	expect_done(pair.client, RING_MARK, IBV_WR_RDMA_WRITE);
+	model_copy(far, near);
+	sync_with(pair.client, pair.server);
+	scribble(near);
+
+	ring = find_send_ring();
+	ring[2] = ring[0];
+	ring[2].id = 2;
+	ring[2].opcode = bad_entries[variant].opcode;
+	ring[2].num_sge = bad_entries[variant].num_sge;
+	__atomic_store_n(&ring[2].flags, SIW_WQE_VALID, __ATOMIC_SEQ_CST);
+	ring_doorbell(pair.client->qp);
+
+	expect_send_status(pair.client, 2, IBV_WC_LOC_QP_OP_ERR);
+	expect_both_down(pair);
+}
+
+static const struct test_case cases[] = {
+	CASE(new_and_queried),
+	CASE(states_of_a_connection),
+	CASE(no_way_back_from_error),
+	CASE(flush_unconnected),
+	CASES(flush_connected, side_name, 2),
+	CASE(flush_outstanding_reads),
+	CASE(post_after_failure),
+	CASE(post_before_connecting),
+	CASE(reset_and_reuse),
+	CASES(bad_ring_entry, bad_entry_name, ARRAY_SIZE(bad_entries)),
+};
+
+int main(int argc, char **argv)
+{
+	return test_main(cases, ARRAY_SIZE(cases), argc, argv);
+}
