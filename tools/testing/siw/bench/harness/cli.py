@@ -64,8 +64,9 @@ def parse() -> argparse.Namespace:
     add("--window", type=up_to(16), default=2, metavar="N",
         help="lists in flight (default: 2)")
     add("--ms", type=up_to(600000), metavar="N",
-        help="length of a sample, by the measured machine's clock (default: "
-             f"{MILLISECONDS['icount']} icount, {MILLISECONDS['timed']} timed)")
+        help="length of a sample, by the measured machine's clock "
+             "(default: {icount} icount, {timed} timed)"
+             .format(**MILLISECONDS))
     add("--deadline", type=up_to(3600), default=60, metavar="S",
         help="real seconds until a step counts as hung (default: 60)")
     add("--json", type=Path, metavar="FILE", help="also write the results")

@@ -130,7 +130,7 @@ static uint64_t measure(uint64_t rounds)
 	return elapsed;
 }
 
-static unsigned long number(const char *name, unsigned long limit)
+static unsigned long count_for(const char *name, unsigned long limit)
 {
 	char *rest;
 	unsigned long value = strtoul(optarg, &rest, 10);
@@ -140,7 +140,7 @@ static unsigned long number(const char *name, unsigned long limit)
 	return value;
 }
 
-static void __attribute__((noreturn)) refuse(void)
+static _Noreturn void refuse(void)
 {
 	fputs(usage, stderr);
 	exit(2);
@@ -163,19 +163,19 @@ static void take_option(int letter)
 		job.op = choice(optarg, ops);
 		break;
 	case 's':
-		job.size = number("size", MAX_BUFFER);
+		job.size = count_for("size", MAX_BUFFER);
 		break;
 	case 'l':
-		job.list = number("list", MAX_LIST);
+		job.list = count_for("list", MAX_LIST);
 		break;
 	case 'w':
-		job.window = number("window", MAX_WINDOW);
+		job.window = count_for("window", MAX_WINDOW);
 		break;
 	case 'q':
-		job.qps = number("qps", MAX_QPS);
+		job.qps = count_for("qps", MAX_QPS);
 		break;
 	case 'm':
-		milliseconds = number("ms", MAX_MILLISECONDS);
+		milliseconds = count_for("ms", MAX_MILLISECONDS);
 		break;
 	case 't':
 		threads = true;
