@@ -1,12 +1,13 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
 #
-# perftest's programs complete every power of two from 2 B to 8 MiB. They spin,
-# so each size gets few iterations, and the figures are not judged.
+# perftest's programs complete with messages from 2 B to 8 MiB. They spin, so
+# each size gets few iterations, and the figures are not judged.
 
 source "$(dirname "$0")/lib.sh"
 
 PORT=18515
+LARGEST=$((8 << 20))
 
 # perftest LAST_SIZE PROGRAM OPTION...
 perftest()
@@ -21,8 +22,11 @@ perftest()
 
 siw_setup
 for program in ib_{send,write,read}_{lat,bw}; do
-	tap_case "$program, 2 B to 8 MiB" \
-		perftest $((8 << 20)) "$program" --all --iters 5
+	tap_case "$program, 2 B" perftest 2 "$program" --size 2 --iters 20
+	tap_case "$program, 8 MiB" \
+		perftest $LARGEST "$program" --size $LARGEST --iters 5
+	tap_slow_case "$program, every power of two" \
+		perftest $LARGEST "$program" --all --iters 5
 done
 for program in ib_{send,write,read}_bw; do
 	tap_slow_case "$program, both ways on 4 queue pairs" perftest 65536 \
