@@ -3,7 +3,7 @@
 #include "lib_conn.h"
 
 #define BACKLOG		16
-#define RESOLVE_MS	10000
+#define RESOLVE_MS	100
 
 static struct rdma_cm_id *listener;
 
@@ -143,15 +143,28 @@ const struct sockaddr_storage *server_addr(void)
 	return &listener->route.addr.src_storage;
 }
 
+/*
+ * If the neighbour answers at once, as over veth, the RDMA core misses that and
+ * looks again only at the timeout. So try several times, with a short one.
+ */
+static void resolve(struct end *client, const struct sockaddr_storage *to)
+{
+	struct wait wait = {};
+
+	do {
+		CHECK_EQ(rdma_resolve_addr(client->id, NULL, (struct sockaddr *)to, RESOLVE_MS), 0);
+	} while (next_cm_event(client) == RDMA_CM_EVENT_ADDR_ERROR && keep_waiting(&wait));
+	CHECK_EQ(client->event.event, RDMA_CM_EVENT_ADDR_RESOLVED);
+	CHECK_EQ(rdma_resolve_route(client->id, RESOLVE_MS), 0);
+	expect_cm_event(client, RDMA_CM_EVENT_ROUTE_RESOLVED);
+}
+
 struct end *client_new(const struct sockaddr_storage *to, const struct end_opts *opts)
 {
 	struct end *end = end_alloc(CLIENT, opts);
 
 	end->id = host_cm_id(CLIENT, NULL);
-	CHECK_EQ(rdma_resolve_addr(end->id, NULL, (struct sockaddr *)to, RESOLVE_MS), 0);
-	expect_cm_event(end, RDMA_CM_EVENT_ADDR_RESOLVED);
-	CHECK_EQ(rdma_resolve_route(end->id, RESOLVE_MS), 0);
-	expect_cm_event(end, RDMA_CM_EVENT_ROUTE_RESOLVED);
+	resolve(end, to);
 	end_create_qp(end);
 	return end;
 }
