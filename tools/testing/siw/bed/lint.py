@@ -77,6 +77,8 @@ def run() -> int:
                  *typed],
     }
     failed = [name for name, line in commands.items() if not passes(line)]
+    for leftover in SRC.glob(".checkpatch-camelcase.*"):
+        leftover.unlink()
     failed += [f"the build on {name}" for name in kernels.SUITES
                if not compiles_cleanly(name)]
     say(f"Failed: {', '.join(failed)}" if failed else "All linters pass")

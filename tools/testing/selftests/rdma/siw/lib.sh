@@ -40,12 +40,12 @@ tap_slow_case()
 	[ "${SIW_SLOW-}" != 1 ] || tap_case "$@"
 }
 
-# Prints the plan and exits. A test that ends in any other way has no plan,
-# and so fails.
+# The last command of a test, which prints the plan and sets the exit status.
+# A test that ends early has no plan, and so fails.
 tap_end()
 {
 	echo "1..$tap_count"
-	exit $((tap_failures > 0))
+	((tap_failures == 0))
 }
 
 # tap_skip_all REASON

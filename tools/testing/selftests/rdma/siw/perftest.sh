@@ -14,7 +14,7 @@ perftest()
 {
 	local command=("${@:2}" --rdma_cm --CPU-freq --port $((++PORT)))
 
-	run_pair $PORT "${command[@]}" -d "$SIW_SERVER_LINK" \
+	run_pair "$PORT" "${command[@]}" -d "$SIW_SERVER_LINK" \
 		--bind_source_ip "$SIW_SERVER_ADDR" -- \
 		"${command[@]}" -d "$SIW_CLIENT_LINK" "$SIW_SERVER_ADDR" &&
 		grep -Eq "^ *$1 +[0-9]+ " "$SIW_TMP/client"

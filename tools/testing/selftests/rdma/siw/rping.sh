@@ -13,7 +13,7 @@ ping_pong()
 	local options=(-V -a "$1" -p $((++PORT)) -S "$2" -C "$3")
 
 	# rping can exit with 0 after an error, so see that the last round ran.
-	run_pair $PORT rping -s "${options[@]}" -- rping -c -v "${options[@]}" |
+	run_pair "$PORT" rping -s "${options[@]}" -- rping -c -v "${options[@]}" |
 		cut -c -100
 	[ "${PIPESTATUS[0]}" = 0 ] &&
 		grep -q "^ping data: rdma-ping-$(($3 - 1)):" "$SIW_TMP/client"
