@@ -29,7 +29,7 @@ static const char usage[] =
 	"  --qps N               queue pairs or TCP connections [1]\n"
 	"  --ms N                length of the measurement [500]\n"
 	"  --threads             a thread for each end, not one for both\n"
-	"  --client-netns FILE, --server-netns FILE\n";
+	"  --client-netns FILE, --server-netns FILE";
 
 static struct job job = {
 	.op = OP_WRITE, .size = 64, .list = 1, .window = 1, .qps = 1,
@@ -140,18 +140,12 @@ static unsigned long count_for(const char *name, unsigned long limit)
 	return value;
 }
 
-static _Noreturn void refuse(void)
-{
-	fputs(usage, stderr);
-	exit(2);
-}
-
 static int choice(const char *word, const char *const *words)
 {
 	for (int i = 0; words[i]; i++)
 		if (!strcmp(word, words[i]))
 			return i;
-	refuse();
+	errx(2, "%s", usage);
 }
 
 static void take_option(int letter)
@@ -187,7 +181,7 @@ static void take_option(int letter)
 		job.end[SERVER].netns = optarg;
 		break;
 	default:
-		refuse();
+		errx(2, "%s", usage);
 	}
 }
 
@@ -214,7 +208,7 @@ static void parse(int argc, char **argv)
 	while ((letter = getopt_long(argc, argv, "", options, NULL)) != -1)
 		take_option(letter);
 	if (argc - optind != 2)
-		refuse();
+		errx(2, "%s", usage);
 	transport = transports[choice(argv[optind], names)];
 	job.target = argv[optind + 1];
 	if (buffer_bytes(&job) > MAX_BUFFER)
