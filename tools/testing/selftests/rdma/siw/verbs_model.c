@@ -184,7 +184,7 @@ static void direction_init(struct direction *dir, struct end *end, struct end *o
 	struct ibv_device_attr attr;
 
 	CHECK_EQ(ibv_query_device(host_device(end->side), &attr), 0);
-	dir->max_read_sges = attr.max_sge_rd;
+	dir->max_read_sges = MIN(attr.max_sge_rd, MAX_SGE);
 	dir->end = end;
 	dir->other = other;
 	dir->near = buf_new(end->side, ARENA);

@@ -93,7 +93,7 @@ static void scatter_gather(int op)
 
 	CHECK_EQ(ibv_query_device(host_device(CLIENT), &attr), 0);
 	if (op_code(op) == IBV_WR_RDMA_READ)
-		near[attr.max_sge_rd].buf = NULL;
+		near[MIN(attr.max_sge_rd, MAX_SGE)].buf = NULL;
 	if (op_code(op) != IBV_WR_SEND) {
 		far[0] = span(c, 13, 80000);
 		far[1].buf = NULL;
