@@ -1,0 +1,27 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+#
+# Builds the driver outside a kernel tree. Inside one, neither this file nor
+# compat.h is needed.
+
+ifneq ($(shell test $(VERSION) -gt 6 || \
+	{ test $(VERSION) -eq 6 && test $(PATCHLEVEL) -ge 12; } && echo ok),ok)
+$(error siw needs Linux 6.12 or later, and these headers are $(VERSION).$(PATCHLEVEL))
+endif
+
+export CONFIG_RDMA_SIW := m
+obj-m := drivers/infiniband/sw/siw/
+
+# Distributions backport, so look for each feature and not at the version.
+# $(call siw-probe,NAME,header,text) defines SIW_HAVE_NAME for compat.h.
+siw-probe = $(shell grep -qs '$(3)' $(srctree)/include/$(2) && echo -DSIW_HAVE_$(1))
+
+subdir-ccflags-y := -include $(src)/drivers/infiniband/sw/siw/compat.h \
+	$(call siw-probe,DEVICE_WITH_NET,rdma/ib_verbs.h,ib_alloc_device_with_net) \
+	$(call siw-probe,DMAH,rdma/ib_verbs.h,struct ib_dmah) \
+	$(call siw-probe,PORT_STATE_EVENT,rdma/ib_verbs.h,ib_dispatch_port_state_event) \
+	$(call siw-probe,UMEM_GET_VA,rdma/ib_umem.h,ib_umem_get_va) \
+	$(call siw-probe,CRC32C_IN_CRC32,linux/crc32.h,u32 crc32c.u32) \
+	$(call siw-probe,HRTIMER_SETUP,linux/hrtimer.h,void hrtimer_setup.struct) \
+	$(call siw-probe,KMALLOC_OBJ,linux/slab.h,define kzalloc_obj) \
+	$(call siw-probe,SOCKADDR_UNSIZED,linux/net.h,sockaddr_unsized) \
+	$(call siw-probe,NET_REFCNT_UPGRADE,net/sock.h,sk_net_refcnt_upgrade)

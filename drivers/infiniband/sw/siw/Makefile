@@ -1,0 +1,14 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+obj-$(CONFIG_RDMA_SIW) += siw.o
+
+ccflags-y += -I$(src)
+
+siw-y := counters.o device.o main.o settings.o trace.o
+
+siw-y += verbs/context.o verbs/cq.o verbs/key.o verbs/mr.o verbs/opcode.o \
+	 verbs/post.o verbs/qp.o verbs/queue.o verbs/ring.o verbs/run.o \
+	 verbs/srq.o
+
+siw-y += iwarp/cm.o iwarp/conn.o iwarp/engine.o iwarp/handshake.o \
+	 iwarp/listen.o iwarp/mpa.o iwarp/rx.o iwarp/socket.o iwarp/stage.o \
+	 iwarp/terminate.o iwarp/transport.o iwarp/tx.o

@@ -1,0 +1,136 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+/* The connection manager's calls: connect, accept and reject. */
+#include "conn.h"
+
+/* A process names a queue pair by its number alone, and the core does not ask whose it is. */
+static bool siw_may_connect(struct siw_qp *qp, struct iw_cm_id *cm_id)
+{
+	if (siw_rdma_id(cm_id)->qp)
+		return siw_rdma_id(cm_id)->qp == &qp->ibqp;
+	return siw_ring_is_callers(&qp->sq.posted.ring);
+}
+
+/* From here on, @owed is due whatever happens. */
+static int siw_conn_attach(struct siw_conn *conn, struct iw_cm_id *cm_id, u32 number,
+			   enum siw_owed owed)
+{
+	struct siw_qp *qp = siw_qp_find(conn->dev, number);
+	int err = 0;
+
+	if (!qp)
+		return -EINVAL;
+
+	siw_qp_lock(qp);
+	if (!siw_may_connect(qp, cm_id)) {
+		err = -EPERM;
+	} else if (qp->dying || qp->state > IB_QPS_RTS || siw_qp_conn(qp)) {
+		err = -EINVAL;
+	} else {
+		conn->qp = qp;
+		rcu_assign_pointer(qp->conn, conn);
+		qp->end_reason = NULL;
+		/* The acceptor may post and disconnect before it hears of the connection. */
+		if (owed == SIW_OWES_ESTABLISHED)
+			siw_qp_set_state(qp, IB_QPS_RTS);
+	}
+	siw_qp_unlock(qp);
+	if (err) {
+		siw_qp_put(qp);
+		return err;
+	}
+
+	cm_id->add_ref(cm_id);
+	conn->cm_id = cm_id;
+	conn->owed = owed;
+	return 0;
+}
+
+int siw_iw_connect(struct iw_cm_id *cm_id, struct iw_cm_conn_param *param)
+{
+	struct siw_callbacks callbacks;
+	struct siw_conn *conn;
+	struct socket *sock;
+	int err;
+
+	if (param->private_data_len > U8_MAX)
+		return -EINVAL;
+
+	sock = siw_socket_create(cm_id, &callbacks);
+	if (IS_ERR(sock))
+		return PTR_ERR(sock);
+	conn = siw_conn_create(to_siw_device(cm_id->device), sock, &callbacks,
+			       SIW_CONN_CONNECTING);
+	if (IS_ERR(conn))
+		return PTR_ERR(conn);
+
+	conn->local = cm_id->m_local_addr;
+	conn->remote = cm_id->m_remote_addr;
+	siw_mpa_request(&conn->request, &conn->settings, param->ird, param->ord);
+	conn->request.private_data = param->private_data;
+	conn->request.private_length = param->private_data_len;
+	conn->frame_size = siw_mpa_encode(&conn->frame, MPA_REQUEST_KEY, &conn->request);
+
+	err = siw_conn_attach(conn, cm_id, param->qpn, SIW_OWES_REPLY);
+	if (!err)
+		conn->error = siw_socket_connect(sock, cm_id);
+	if (err || conn->error)
+		siw_conn_end(conn, err ? SIW_END_LOCAL_CLOSE : SIW_END_TCP_ERROR);
+
+	siw_conn_unlock(conn);
+	return err;
+}
+
+/* The request that @cm_id stands for, locked, unless its peer or its time has gone. */
+static struct siw_conn *siw_request_lock(struct iw_cm_id *cm_id)
+{
+	struct siw_conn *conn = siw_conn_find(to_siw_device(cm_id->device),
+					      xa_to_value(cm_id->provider_data));
+
+	if (!conn)
+		return NULL;
+
+	mutex_lock(&conn->lock);
+	if (conn->state == SIW_CONN_WAIT_ACCEPT && !READ_ONCE(conn->end))
+		return conn;
+
+	siw_conn_unlock(conn);
+	return NULL;
+}
+
+int siw_iw_accept(struct iw_cm_id *cm_id, struct iw_cm_conn_param *param)
+{
+	struct siw_conn *conn = siw_request_lock(cm_id);
+	int err = -EINVAL;
+
+	if (!conn)
+		return -ECONNRESET;
+
+	siw_mpa_answer(&conn->reply, &conn->terms, &conn->request, &conn->settings, param->ird,
+		       param->ord);
+	conn->reply.private_data = param->private_data;
+	conn->reply.private_length = param->private_data_len;
+
+	if (param->private_data_len <= U8_MAX)
+		err = siw_engine_prepare(conn) ?:
+		      siw_conn_attach(conn, cm_id, param->qpn, SIW_OWES_ESTABLISHED);
+
+	/* After a failed accept the core sends no reject. */
+	if (err)
+		siw_handshake_reject(conn, SIW_END_LOCAL_REJECT, NULL, 0);
+	else
+		siw_handshake_accept(conn);
+
+	siw_conn_unlock(conn);
+	return err;
+}
+
+int siw_iw_reject(struct iw_cm_id *cm_id, const void *private_data, u8 length)
+{
+	struct siw_conn *conn = siw_request_lock(cm_id);
+
+	if (conn) {
+		siw_handshake_reject(conn, SIW_END_LOCAL_REJECT, private_data, length);
+		siw_conn_unlock(conn);
+	}
+	return 0;
+}

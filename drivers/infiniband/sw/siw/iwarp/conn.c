@@ -1,0 +1,365 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+/*
+ * The life of a connection: one table of states, run from one work item, which
+ * the socket, the queue pair and the deadline all wake. There is one way down:
+ *
+ *   end     anyone records the reason
+ *   leave   the queue pair is flushed and let go, the connection manager told
+ *   linger  TCP gets the last FPDUs and a FIN, and input is dropped until the
+ *           peer closes too, because closing on it would reset the connection
+ *   close   the socket is released, and the memory follows after RCU
+ */
+#include <linux/wait_bit.h>
+#include <net/tcp.h>
+
+#include "conn.h"
+#include "trace.h"
+
+#define SIW_LINGER_DISCARD	SZ_1M	/* bytes per run */
+
+struct siw_conn_state_def {
+	const char *name;
+	void (*poll)(struct siw_conn *conn);
+	void (*overdue)(struct siw_conn *conn);	/* NULL: there is no deadline */
+};
+
+static const struct siw_conn_state_def siw_conn_states[SIW_NUM_CONN_STATES];
+
+struct workqueue_struct *siw_cm_wq;
+
+void siw_conn_wake(struct siw_conn *conn)
+{
+	mod_delayed_work(siw_cm_wq, &conn->work, 0);
+}
+
+void siw_conn_end(struct siw_conn *conn, enum siw_end end)
+{
+	cmpxchg(&conn->end, SIW_END_NONE, end);
+	siw_conn_wake(conn);
+}
+
+void siw_conn_abort(struct siw_conn *conn, enum siw_end end)
+{
+	WRITE_ONCE(conn->aborted, true);
+	siw_conn_end(conn, end);
+}
+
+void siw_conn_enter(struct siw_conn *conn, enum siw_conn_state state)
+{
+	u32 timeout_ms = state >= SIW_CONN_DRAINING ? conn->settings.close_timeout_ms :
+						      conn->settings.connect_timeout_ms;
+
+	lockdep_assert_held(&conn->lock);
+
+	WRITE_ONCE(conn->state, state);
+	conn->deadline = jiffies + msecs_to_jiffies(timeout_ms);
+	trace_siw_conn_state(conn, siw_conn_states[state].name);
+}
+
+/* An event's depths are the peer's, from @mpa: its IRD is how many READs we may post. */
+void siw_conn_describe_event(const struct siw_conn *conn, struct iw_cm_event *event,
+			     const struct siw_mpa *mpa)
+{
+	event->local_addr = conn->local;
+	event->remote_addr = conn->remote;
+	event->ird = min_t(u16, mpa->ird, SIW_MAX_READS);
+	event->ord = min_t(u16, mpa->ord, SIW_MAX_READS);
+	if (mpa->private_length && mpa->private_length <= U8_MAX) {
+		event->private_data = (void *)mpa->private_data;
+		event->private_data_len = mpa->private_length;
+	}
+}
+
+/* Send the event that is owed. Only a reply with private data can fail, for memory. */
+int siw_conn_report(struct siw_conn *conn, int status)
+{
+	static const enum iw_cm_event_type types[] = {
+		[SIW_OWES_REPLY] = IW_CM_EVENT_CONNECT_REPLY,
+		[SIW_OWES_ESTABLISHED] = IW_CM_EVENT_ESTABLISHED,
+		[SIW_OWES_CLOSE] = IW_CM_EVENT_CLOSE,
+	};
+	struct iw_cm_event event = { .event = types[conn->owed], .status = status };
+	struct siw_mpa mpa = { .ird = conn->terms.ord, .ord = conn->terms.ird };
+	int err;
+
+	lockdep_assert_held(&conn->lock);
+
+	if (conn->owed == SIW_OWES_REPLY && (!status || status == -ECONNREFUSED)) {
+		mpa.private_data = conn->reply.private_data;
+		mpa.private_length = conn->reply.private_length;
+	}
+	siw_conn_describe_event(conn, &event, &mpa);
+
+	err = conn->cm_id->event_handler(conn->cm_id, &event);
+	if (!err)
+		conn->owed = status || conn->owed == SIW_OWES_CLOSE ? SIW_OWES_NOTHING :
+								      SIW_OWES_CLOSE;
+	return err;
+}
+
+static void siw_conn_leave(struct siw_conn *conn)
+{
+	const struct siw_end_def *def = &siw_ends[conn->end];
+
+	if (conn->qp)
+		siw_engine_stop(conn);
+	siw_count(conn->dev, def->counter, 1);
+	trace_siw_conn_end(conn);
+	if (conn->qp)
+		siw_qp_put(conn->qp);
+	conn->qp = NULL;
+
+	if (conn->owed == SIW_OWES_REPLY && siw_conn_report(conn, conn->error ?: def->status))
+		siw_conn_report(conn, -ENOMEM);
+	if (conn->owed == SIW_OWES_ESTABLISHED)
+		siw_conn_report(conn, 0);
+	if (conn->owed == SIW_OWES_CLOSE)
+		siw_conn_report(conn, 0);
+	if (conn->cm_id)
+		conn->cm_id->rem_ref(conn->cm_id);
+	conn->cm_id = NULL;
+
+	/* Is anything of ours still to be read by the peer? */
+	if (conn->state >= SIW_CONN_WAIT_FIRST || conn->farewell_size || conn->reply.reject)
+		siw_conn_enter(conn, SIW_CONN_LINGERING);
+	else
+		siw_conn_enter(conn, SIW_CONN_CLOSED);
+}
+
+static int siw_conn_send_last(struct siw_conn *conn)
+{
+	int ret;
+
+	if (conn->sk->sk_shutdown & SEND_SHUTDOWN)
+		return 0;
+
+	lock_sock(conn->sk);
+	ret = siw_stage_send(&conn->tx.stage, conn->sk, MSG_EOR);
+	release_sock(conn->sk);
+	if (ret)
+		return ret;
+
+	while (conn->farewell_sent < conn->farewell_size) {
+		ret = siw_socket_send(conn->sock, (u8 *)&conn->farewell + conn->farewell_sent,
+				      conn->farewell_size - conn->farewell_sent);
+		if (ret < 0)
+			return ret;
+		conn->farewell_sent += ret;
+	}
+	return kernel_sock_shutdown(conn->sock, SHUT_WR);
+}
+
+static void siw_conn_close_now(struct siw_conn *conn)
+{
+	siw_conn_enter(conn, SIW_CONN_CLOSED);
+}
+
+static void siw_conn_linger(struct siw_conn *conn)
+{
+	int sent = siw_conn_send_last(conn);
+	int dropped = siw_socket_receive(conn->sock, NULL, SIW_LINGER_DISCARD, MSG_TRUNC);
+
+	if (READ_ONCE(conn->aborted) || (sent != -EAGAIN && dropped <= 0 && dropped != -EAGAIN))
+		siw_conn_close_now(conn);
+	else if (dropped > 0)
+		siw_conn_wake(conn);
+	else if (sent == -EAGAIN)
+		/* A send that found no memory gets no callback. */
+		queue_delayed_work(siw_cm_wq, &conn->work, HZ / 10);
+}
+
+static void siw_conn_open(struct siw_conn *conn)
+{
+	if (READ_ONCE(conn->qp->state) == IB_QPS_SQD)
+		siw_conn_enter(conn, SIW_CONN_DRAINING);
+}
+
+static void siw_conn_timeout(struct siw_conn *conn)
+{
+	siw_conn_end(conn, SIW_END_TIMEOUT);
+}
+
+static void siw_conn_stop_draining(struct siw_conn *conn)
+{
+	siw_conn_end(conn, SIW_END_LOCAL_CLOSE);
+}
+
+static const struct siw_conn_state_def siw_conn_states[SIW_NUM_CONN_STATES] = {
+	[SIW_CONN_CONNECTING] = { "connecting", siw_handshake_connecting, siw_conn_timeout },
+	[SIW_CONN_WAIT_REPLY] = { "wait_reply", siw_handshake_wait_reply, siw_conn_timeout },
+	[SIW_CONN_WAIT_REQUEST] = { "wait_request", siw_handshake_wait_request, siw_conn_timeout },
+	[SIW_CONN_ANNOUNCING] = { "announcing", siw_handshake_announce, siw_conn_timeout },
+	[SIW_CONN_WAIT_ACCEPT] = { "wait_accept", siw_handshake_wait_accept, siw_conn_timeout },
+	[SIW_CONN_WAIT_HELLO] = { "wait_hello", siw_handshake_wait_hello, siw_conn_timeout },
+	[SIW_CONN_WAIT_FIRST] = { "wait_first", siw_handshake_wait_first,
+				  siw_handshake_first_overdue },
+	/* TCP watches over the peer, and the engine ends a drain. */
+	[SIW_CONN_OPEN] = { "open", siw_conn_open, NULL },
+	[SIW_CONN_DRAINING] = { "draining", NULL, siw_conn_stop_draining },
+	[SIW_CONN_LINGERING] = { "lingering", siw_conn_linger, siw_conn_close_now },
+	[SIW_CONN_CLOSED] = { "closed", NULL, NULL },
+};
+
+static void siw_conn_advance(struct siw_conn *conn)
+{
+	while (conn->state != SIW_CONN_CLOSED) {
+		const struct siw_conn_state_def *def = &siw_conn_states[conn->state];
+		enum siw_conn_state state = conn->state;
+		long left;
+
+		if (state < SIW_CONN_LINGERING && READ_ONCE(conn->end))
+			siw_conn_leave(conn);
+		else if (def->poll)
+			def->poll(conn);
+		if (conn->state != state || (state < SIW_CONN_LINGERING && READ_ONCE(conn->end)))
+			continue;
+		if (!def->overdue)
+			return;
+
+		left = conn->deadline - jiffies;
+		if (left > 0) {
+			queue_delayed_work(siw_cm_wq, &conn->work, left);
+			return;
+		}
+		def->overdue(conn);
+	}
+}
+
+static void siw_conn_free(struct rcu_head *rcu)
+{
+	struct siw_conn *conn = container_of(rcu, struct siw_conn, rcu);
+
+	sock_put(conn->sk);
+	kfree(conn->reads.entries);
+	kfree(conn);
+}
+
+static void siw_conn_release(struct kref *kref)
+{
+	/* A step may have found it just before it left its queue pair. */
+	call_rcu(&container_of(kref, struct siw_conn, kref)->rcu, siw_conn_free);
+}
+
+static void siw_conn_put(struct siw_conn *conn)
+{
+	kref_put(&conn->kref, siw_conn_release);
+}
+
+/* Drop the lock, and the reference that came with it. */
+void siw_conn_unlock(struct siw_conn *conn)
+{
+	mutex_unlock(&conn->lock);
+	siw_conn_put(conn);
+}
+
+static void siw_conn_close(struct siw_conn *conn)
+{
+	struct siw_device *dev = conn->dev;
+
+	siw_listener_forget(conn);
+	siw_socket_hook(conn->sk, &conn->callbacks, NULL);
+	sock_release(conn->sock);
+	siw_stage_drop(&conn->tx.stage);
+	disable_delayed_work(&conn->work);
+
+	/* The link may go as soon as its table is empty, but is freed after RCU. */
+	rcu_read_lock();
+	xa_erase(&dev->conns, conn->id);
+	/* Pairs with the test in wait_var_event(). */
+	smp_mb();
+	wake_up_var(&dev->conns);
+	rcu_read_unlock();
+	siw_conn_put(conn);
+}
+
+static void siw_conn_work(struct work_struct *work)
+{
+	struct siw_conn *conn = container_of(work, struct siw_conn, work.work);
+
+	scoped_guard(mutex, &conn->lock)
+		siw_conn_advance(conn);
+
+	if (READ_ONCE(conn->state) == SIW_CONN_CLOSED)
+		siw_conn_close(conn);
+}
+
+/**
+ * siw_conn_create() - start a connection
+ * @dev: its link
+ * @sock: which it takes over, even if this fails
+ * @callbacks: the socket's own
+ * @state: the first
+ *
+ * Return: an error, or the connection with its work queued, for siw_conn_unlock().
+ */
+struct siw_conn *siw_conn_create(struct siw_device *dev, struct socket *sock,
+				 const struct siw_callbacks *callbacks,
+				 enum siw_conn_state state)
+{
+	struct siw_conn *conn = kzalloc_obj(*conn);
+	int err = -ENOMEM;
+
+	if (!conn)
+		goto release;
+
+	conn->dev = dev;
+	conn->sock = sock;
+	conn->sk = sock->sk;
+	conn->callbacks = *callbacks;
+	conn->settings = data_race(dev->settings);
+	conn->initiator = state == SIW_CONN_CONNECTING;
+	kref_init(&conn->kref);
+	mutex_init(&conn->lock);
+	INIT_DELAYED_WORK(&conn->work, siw_conn_work);
+
+	err = siw_socket_tune(sock, conn->settings.peer_timeout_ms);
+	if (err)
+		goto release;
+
+	/* No one else can hold it yet, so it may nest inside the listeners' lock. */
+	WARN_ON_ONCE(!mutex_trylock(&conn->lock));
+	err = xa_alloc_cyclic(&dev->conns, &conn->id, conn, xa_limit_31b, &dev->next_conn,
+			      GFP_KERNEL);
+	if (err < 0) {
+		mutex_unlock(&conn->lock);
+		goto release;
+	}
+
+	kref_get(&conn->kref);
+	sock_hold(conn->sk);
+	siw_conn_enter(conn, state);
+	siw_socket_hook(conn->sk, &siw_conn_callbacks, conn);
+	siw_conn_wake(conn);
+	return conn;
+
+release:
+	kfree(conn);
+	sock_release(sock);
+	return ERR_PTR(err);
+}
+
+struct siw_conn *siw_conn_find(struct siw_device *dev, u32 id)
+{
+	struct siw_conn *conn;
+
+	guard(rcu)();
+	conn = xa_load(&dev->conns, id);
+	return conn && kref_get_unless_zero(&conn->kref) ? conn : NULL;
+}
+
+/* What is left when a link has no users: connections that linger, or were never accepted. */
+void siw_conn_abort_all(struct siw_device *dev)
+{
+	struct siw_conn *conn;
+	unsigned long id;
+
+	xa_for_each(&dev->conns, id, conn) {
+		conn = siw_conn_find(dev, id);
+		if (!conn)
+			continue;
+		siw_conn_abort(conn, SIW_END_LOCAL_CLOSE);
+		siw_conn_put(conn);
+		cond_resched();
+	}
+	wait_var_event(&dev->conns, xa_empty(&dev->conns));
+}

@@ -1,0 +1,150 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause */
+#ifndef SIW_CONN_H
+#define SIW_CONN_H
+
+#include <linux/kref.h>
+#include <rdma/iw_cm.h>
+
+#include "mpa.h"
+#include "rx.h"
+#include "socket.h"
+#include "tx.h"
+
+struct siw_listener;
+
+/* conn.c has the table of what each waits for, and for how long. */
+enum siw_conn_state {
+	SIW_CONN_CONNECTING,
+	SIW_CONN_WAIT_REPLY,
+	SIW_CONN_WAIT_REQUEST,
+	SIW_CONN_ANNOUNCING,
+	SIW_CONN_WAIT_ACCEPT,
+	SIW_CONN_WAIT_HELLO,
+	SIW_CONN_WAIT_FIRST,
+	SIW_CONN_OPEN,
+	SIW_CONN_DRAINING,
+	SIW_CONN_LINGERING,
+	SIW_CONN_CLOSED,
+	SIW_NUM_CONN_STATES
+};
+
+/* The next event that the connection manager must get. It has a BUG() for any other. */
+enum siw_owed {
+	SIW_OWES_NOTHING,
+	SIW_OWES_REPLY,
+	SIW_OWES_ESTABLISHED,
+	SIW_OWES_CLOSE,
+};
+
+/* One TCP connection, from its first packet to its last. It may outlive its queue pair. */
+struct siw_conn {
+	struct siw_device *dev;
+	struct sock *sk;		/* held until this is freed */
+	struct siw_qp *qp;		/* held until it lingers */
+
+	/*
+	 * The engine's while @running, which changes under the socket's lock.
+	 * It holds that lock and the queue pair's.
+	 */
+	bool running;
+	struct siw_terms terms;
+	struct siw_rx rx;
+	struct siw_reads reads;
+	struct siw_tx tx;
+	const struct rdmap_control *culprit;
+	struct {
+		struct rdmap_control message;
+		u8 trailer[MPA_CRC_SIZE];
+	} farewell;			/* a Terminate */
+	u32 farewell_size;
+	int error;			/* from TCP */
+
+	/* From any context. */
+	enum siw_end end;		/* the first reason stays */
+	bool aborted;			/* it may not linger */
+	struct delayed_work work;
+
+	struct mutex lock;		/* all that follows */
+	enum siw_conn_state state;
+	unsigned long deadline;
+	enum siw_owed owed;
+	struct iw_cm_id *cm_id;
+	struct socket *sock;
+	struct siw_callbacks callbacks;	/* the socket's own */
+	struct sockaddr_storage local;
+	struct sockaddr_storage remote;
+	struct siw_settings settings;
+	bool initiator;
+	u8 nudges;
+	u32 farewell_sent;
+	struct siw_mpa request;
+	struct siw_mpa reply;
+	struct mpa_frame frame;
+	u32 frame_size;
+	struct siw_hello hello;
+	u32 hello_size;
+
+	/* Under the lock in listen.c, until its request has been announced. */
+	struct siw_listener *listener;
+	struct list_head node;
+
+	u32 id;
+	struct kref kref;
+	struct rcu_head rcu;
+};
+
+extern struct workqueue_struct *siw_cm_wq;
+
+/* conn.c */
+struct siw_conn *siw_conn_create(struct siw_device *dev, struct socket *sock,
+				 const struct siw_callbacks *callbacks,
+				 enum siw_conn_state state);
+struct siw_conn *siw_conn_find(struct siw_device *dev, u32 id);
+void siw_conn_unlock(struct siw_conn *conn);
+void siw_conn_enter(struct siw_conn *conn, enum siw_conn_state state);
+void siw_conn_wake(struct siw_conn *conn);
+void siw_conn_end(struct siw_conn *conn, enum siw_end end);
+void siw_conn_abort(struct siw_conn *conn, enum siw_end end);
+void siw_conn_abort_all(struct siw_device *dev);
+void siw_conn_describe_event(const struct siw_conn *conn, struct iw_cm_event *event,
+			     const struct siw_mpa *mpa);
+int siw_conn_report(struct siw_conn *conn, int status);
+
+/* cm.c */
+int siw_iw_connect(struct iw_cm_id *cm_id, struct iw_cm_conn_param *param);
+int siw_iw_accept(struct iw_cm_id *cm_id, struct iw_cm_conn_param *param);
+int siw_iw_reject(struct iw_cm_id *cm_id, const void *private_data, u8 length);
+
+/* handshake.c */
+void siw_handshake_connecting(struct siw_conn *conn);
+void siw_handshake_wait_reply(struct siw_conn *conn);
+void siw_handshake_wait_request(struct siw_conn *conn);
+void siw_handshake_announce(struct siw_conn *conn);
+void siw_handshake_wait_accept(struct siw_conn *conn);
+void siw_handshake_wait_hello(struct siw_conn *conn);
+void siw_handshake_wait_first(struct siw_conn *conn);
+void siw_handshake_first_overdue(struct siw_conn *conn);
+void siw_handshake_accept(struct siw_conn *conn);
+void siw_handshake_reject(struct siw_conn *conn, enum siw_end end, const void *private_data,
+			  u8 length);
+
+/* listen.c */
+int siw_iw_create_listen(struct iw_cm_id *cm_id, int backlog);
+int siw_iw_destroy_listen(struct iw_cm_id *cm_id);
+int siw_listener_announce(struct siw_conn *conn, struct iw_cm_event *event);
+void siw_listener_forget(struct siw_conn *conn);
+
+/* engine.c */
+extern const struct siw_callbacks siw_conn_callbacks;
+int siw_engine_prepare(struct siw_conn *conn);
+void siw_engine_start(struct siw_conn *conn);
+void siw_engine_prod(struct siw_conn *conn);
+void siw_engine_stop(struct siw_conn *conn);
+bool siw_engine_step(struct siw_qp *qp);
+
+static inline struct siw_conn *siw_qp_conn(struct siw_qp *qp)
+{
+	return rcu_dereference_protected(qp->conn, lockdep_is_held(&qp->lock));
+}
+
+#endif /* SIW_CONN_H */

@@ -1,0 +1,366 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+/*
+ * Moves bytes between the socket and the parser and the stage.
+ *
+ * It runs with bottom halves disabled, and holds the socket as softirq does, in
+ * a task too. So TCP never has a backlog to process inside a send, and receiving
+ * never nests in one. Socket callbacks receive, but leave sending to a step.
+ */
+#include <net/tcp.h>
+
+#include "conn.h"
+
+#define SIW_RX_BUDGET	SZ_256K		/* bytes per step */
+#define SIW_TX_BUDGET	SZ_256K
+
+static bool siw_engine_live(struct siw_conn *conn)
+{
+	return siw_qp_conn(conn->qp) == conn;
+}
+
+static void siw_engine_fail(struct siw_conn *conn, enum siw_end end)
+{
+	if (!siw_engine_live(conn))
+		return;
+
+	siw_terminate_prepare(conn, end, conn->culprit);
+	siw_conn_end(conn, end);
+	siw_qp_fail(conn->qp, siw_ends[end].events, siw_ends[end].name);
+}
+
+static int siw_engine_actor(read_descriptor_t *desc, struct sk_buff *skb, unsigned int offset,
+			    size_t length)
+{
+	struct siw_conn *conn = desc->arg.data;
+	struct skb_seq_state seq;
+	u32 taken = 0;
+
+	length = min(length, desc->count);
+	skb_prepare_seq_read(skb, offset, offset + length, &seq);
+	while (taken < length) {
+		const u8 *data;
+		u32 size, fed;
+
+		size = min_t(u32, skb_seq_read(taken, &data, &seq), length - taken);
+		if (unlikely(!size)) {
+			/* The interface has put it where the CPU cannot read. */
+			desc->error = -EFAULT;
+			break;
+		}
+		fed = siw_rx_feed(conn, data, size);
+		taken += fed;
+		if (fed < size)
+			break;
+	}
+	skb_abort_seq_read(&seq);
+
+	desc->count -= taken;
+	desc->written += taken;
+	return taken;
+}
+
+/* The bytes stay in the socket, so that TCP holds the sender back. */
+static void siw_engine_wait_for_receive(struct siw_conn *conn)
+{
+	struct siw_rx *rx = &conn->rx;
+
+	if (!rx->delay_us) {
+		siw_count(conn->dev, SIW_RECV_WAITS, 1);
+		rx->deadline = jiffies + msecs_to_jiffies(conn->settings.recv_timeout_ms);
+	}
+
+	if (time_before(jiffies, rx->deadline)) {
+		siw_qp_retry(conn->qp, &rx->delay_us);
+	} else {
+		conn->culprit = &rx->control;
+		siw_engine_fail(conn, SIW_END_NO_RECEIVE);
+	}
+}
+
+/* All that has come is parsed. Will there be more? */
+static void siw_engine_check_stream(struct siw_conn *conn)
+{
+	struct sock *sk = conn->sk;
+
+	conn->error = conn->error ?: -READ_ONCE(sk->sk_err);
+	if (unlikely(conn->error))
+		siw_engine_fail(conn, SIW_END_TCP_ERROR);
+	else if (conn->rx.state == SIW_RX_HALTED)
+		return;
+	else if (unlikely(tcp_sk(sk)->urg_data))
+		siw_engine_fail(conn, SIW_END_URGENT_DATA);
+	else if (unlikely(sk->sk_shutdown & RCV_SHUTDOWN))
+		siw_engine_fail(conn, siw_rx_between_fpdus(&conn->rx) ? SIW_END_PEER_CLOSE :
+									SIW_END_TRUNCATED);
+}
+
+/* Return whether the budget ran out. */
+static bool siw_engine_receive(struct siw_conn *conn)
+{
+	read_descriptor_t desc = { .arg.data = conn, .count = SIW_RX_BUDGET };
+	struct siw_rx *rx = &conn->rx;
+
+	if (!skb_queue_empty(&conn->sk->sk_receive_queue)) {
+		tcp_read_sock(conn->sk, &desc, siw_engine_actor);
+		siw_count(conn->dev, SIW_RX_BYTES, desc.written);
+		conn->error = conn->error ?: desc.error;
+	} else if (unlikely(rx->state == SIW_RX_WAITING)) {
+		siw_rx_feed(conn, NULL, 0);
+	}
+
+	if (unlikely(conn->tx.held) && rx->heard) {
+		conn->tx.held = false;
+		rx->wakes_tx = true;
+	}
+
+	if (unlikely(rx->end))
+		siw_engine_fail(conn, rx->end);
+	else if (unlikely(rx->state == SIW_RX_WAITING))
+		siw_engine_wait_for_receive(conn);
+	else if (desc.count)
+		siw_engine_check_stream(conn);
+	return !desc.count;
+}
+
+static void siw_engine_wait_for_memory(struct siw_conn *conn)
+{
+	siw_count(conn->dev, SIW_MEMORY_WAITS, 1);
+	siw_qp_retry(conn->qp, &conn->tx.delay_us);
+}
+
+/* Empty the stage, and complete what was in it. If not, see that there is another try. */
+static bool siw_engine_send(struct siw_conn *conn)
+{
+	struct siw_tx *tx = &conn->tx;
+	struct siw_qp *qp = conn->qp;
+	int err;
+
+	tx->blocked = false;
+	err = siw_stage_send(&tx->stage, conn->sk, tx->mss ? MSG_EOR : 0);
+	if (likely(!err)) {
+		qp->sq.sent = tx->next;
+		siw_sq_complete(qp);
+		return true;
+	}
+
+	if (err != -EAGAIN) {
+		/* A Terminate may have come before the reset: the receiver concludes. */
+		conn->error = err;
+		siw_qp_kick(qp);
+	} else if (sk_stream_memory_free(conn->sk)) {
+		siw_engine_wait_for_memory(conn);
+	} else {
+		tx->blocked = true;
+	}
+	return false;
+}
+
+static void siw_engine_check_drained(struct siw_conn *conn)
+{
+	struct siw_qp *qp = conn->qp;
+
+	if (qp->state != IB_QPS_SQD || qp->sq.active.tail != qp->sq.active.head)
+		return;
+
+	if (qp->notify_drained)
+		qp->events |= BIT(IB_EVENT_SQ_DRAINED);
+	siw_engine_fail(conn, SIW_END_LOCAL_CLOSE);
+}
+
+/* Return whether the budget ran out. */
+static bool siw_engine_transmit(struct siw_conn *conn)
+{
+	struct siw_tx *tx = &conn->tx;
+	struct siw_qp *qp = conn->qp;
+	struct sock *sk = conn->sk;
+	int budget = SIW_TX_BUDGET;
+
+	conn->rx.wakes_tx = false;
+	if (unlikely(conn->error))
+		return false;
+	if (unlikely(tx->held)) {
+		if (!siw_ring_posted(&qp->sq.posted.ring, qp->sq.posted.ring.tail))
+			siw_engine_check_drained(conn);
+		return false;
+	}
+	if (!siw_stage_empty(&tx->stage) && !siw_engine_send(conn))
+		return false;
+
+	while (budget > 0) {
+		/* Little more than the socket will take, so that little is left over. */
+		int batch = clamp(sk_stream_wspace(sk), 1, budget);
+		u32 completed = qp->sq.active.tail;
+		bool sent;
+
+		siw_tx_stage(conn, batch, tcp_sk(sk)->mss_cache);
+		siw_key_release(&qp->grip);
+		budget -= batch - tx->budget + SZ_4K;
+		sent = siw_engine_send(conn);
+
+		if (unlikely(tx->stop == SIW_TX_FAILED))
+			siw_engine_fail(conn, tx->end);
+		if (!sent || !siw_engine_live(conn))
+			return false;
+		if (unlikely(tx->stop == SIW_TX_NO_MEMORY)) {
+			siw_engine_wait_for_memory(conn);
+			return false;
+		}
+
+		tx->delay_us = 0;
+		if (tx->stop == SIW_TX_IDLE) {
+			siw_engine_check_drained(conn);
+			return false;
+		}
+		if (tx->stop == SIW_TX_STALLED && qp->sq.active.tail == completed)
+			return false;
+	}
+	return true;
+}
+
+bool siw_engine_step(struct siw_qp *qp)
+{
+	struct siw_conn *conn = rcu_dereference_bh(qp->conn);
+	bool more = false;
+
+	if (!conn)
+		return false;
+
+	bh_lock_sock(conn->sk);
+	siw_qp_lock(qp);
+	if (unlikely(siw_qp_conn(qp) != conn))
+		goto unlock;
+
+	if (unlikely(sock_owned_by_user_nocheck(conn->sk))) {
+		siw_qp_retry(qp, &conn->tx.delay_us);
+	} else if (conn->running) {
+		more = siw_engine_receive(conn);
+		if (siw_engine_live(conn))
+			more |= siw_engine_transmit(conn);
+	}
+unlock:
+	siw_qp_unlock(qp);
+	bh_unlock_sock(conn->sk);
+	return more;
+}
+
+static void siw_engine_data_ready(struct sock *sk)
+{
+	struct siw_conn *conn = sk->sk_user_data;
+	struct siw_qp *qp;
+
+	if (!conn->running) {
+		siw_conn_wake(conn);
+		return;
+	}
+
+	qp = conn->qp;
+	siw_qp_lock(qp);
+	if (siw_engine_live(conn)) {
+		if (siw_engine_receive(conn))
+			siw_qp_defer(qp);
+		if (conn->rx.wakes_tx)
+			siw_qp_kick(qp);
+	}
+	siw_qp_unlock(qp);
+}
+
+static void siw_engine_write_space(struct sock *sk)
+{
+	struct siw_conn *conn = sk->sk_user_data;
+
+	if (!sk_stream_is_writeable(sk))
+		return;
+
+	clear_bit(SOCK_NOSPACE, &sk->sk_socket->flags);
+	if (!conn->running)
+		siw_conn_wake(conn);
+	else if (conn->tx.blocked)
+		siw_qp_kick(conn->qp);
+}
+
+static void siw_engine_state_change(struct sock *sk)
+{
+	struct siw_conn *conn = sk->sk_user_data;
+
+	if (conn->running)
+		siw_qp_kick(conn->qp);
+	else
+		siw_conn_wake(conn);
+}
+
+const struct siw_callbacks siw_conn_callbacks = {
+	.data_ready = siw_engine_data_ready,
+	.write_space = siw_engine_write_space,
+	.state_change = siw_engine_state_change,
+};
+
+/* Allocate what the agreed terms need, so that starting cannot fail. */
+int siw_engine_prepare(struct siw_conn *conn)
+{
+	struct siw_reads *reads = &conn->reads;
+
+	/* Some peers round their depth up to a power of two. */
+	reads->size = conn->terms.ird ? roundup_pow_of_two(conn->terms.ird) : 0;
+	reads->entries = kzalloc_objs(*reads->entries, reads->size);
+	return reads->entries ? 0 : -ENOMEM;
+}
+
+void siw_engine_start(struct siw_conn *conn)
+{
+	struct siw_qp *qp = conn->qp;
+	struct sock *sk = conn->sk;
+
+	lock_sock(sk);
+	sk->sk_allocation = GFP_ATOMIC | __GFP_NOWARN;
+	sk->sk_use_task_frag = false;
+	conn->running = true;
+
+	siw_qp_lock(qp);
+	if (siw_engine_live(conn)) {
+		conn->tx.next = qp->sq.active.head;
+		qp->max_rd_atomic = conn->terms.ord;
+		qp->max_dest_rd_atomic = conn->terms.ird;
+		if (qp->state != IB_QPS_SQD)
+			siw_qp_set_state(qp, IB_QPS_RTS);
+	}
+	siw_qp_unlock(qp);
+	release_sock(sk);
+
+	siw_qp_run(qp);
+}
+
+/* The peer is silent: stop waiting for it to speak first, or knock with an empty WRITE. */
+void siw_engine_prod(struct siw_conn *conn)
+{
+	siw_qp_lock(conn->qp);
+	conn->tx.owes_write = conn->initiator;
+	conn->tx.held = false;
+	siw_qp_unlock(conn->qp);
+
+	siw_qp_run(conn->qp);
+}
+
+/* Take the connection from its queue pair. After this, neither touches the other. */
+void siw_engine_stop(struct siw_conn *conn)
+{
+	const struct siw_end_def *def = &siw_ends[conn->end];
+	struct siw_qp *qp = conn->qp;
+
+	lock_sock(conn->sk);
+	conn->running = false;
+	conn->sk->sk_allocation = GFP_NOIO;
+
+	siw_qp_lock(qp);
+	if (siw_engine_live(conn)) {
+		/* A failed connect leaves the queue pair fit for another try. */
+		if (conn->owed != SIW_OWES_REPLY || qp->state == IB_QPS_SQD)
+			siw_qp_fail(qp, def->events, def->name);
+		qp->end_reason = def->name;
+		RCU_INIT_POINTER(qp->conn, NULL);
+	}
+	siw_qp_unlock(qp);
+	release_sock(conn->sk);
+
+	/* Clients hear of the disconnect after the flush and its events. */
+	flush_work(&qp->work);
+}

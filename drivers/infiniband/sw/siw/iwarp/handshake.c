@@ -1,0 +1,237 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+/*
+ * The states of a connection before it is open. Each function is called with the
+ * connection's lock held whenever something may have happened, and never waits.
+ */
+#include <net/tcp.h>
+
+#include "conn.h"
+
+/* A responder without peer-to-peer mode waits this long for the initiator to speak. */
+#define SIW_HOLD_MS		500
+/* An initiator knocks after this long, and then four times as long each time. */
+#define SIW_NUDGE_MS		20
+#define SIW_NUDGES		4
+
+static void siw_handshake_lost(struct siw_conn *conn, int error)
+{
+	conn->error = error;
+	siw_conn_end(conn, error ? SIW_END_TCP_ERROR : SIW_END_PEER_CLOSE);
+}
+
+/* The socket's buffer is empty, so only a lack of memory would cut a frame. */
+static bool siw_handshake_send(struct siw_conn *conn, void *data, u32 size)
+{
+	int sent = siw_socket_send(conn->sock, data, size);
+
+	if (sent != size)
+		siw_handshake_lost(conn, sent >= 0 || sent == -EAGAIN ? -ENOMEM : sent);
+	return sent == size;
+}
+
+/* Read up to @missing bytes behind the *@have at @data, and never one more. */
+static bool siw_handshake_receive(struct siw_conn *conn, void *data, u32 *have, u32 missing)
+{
+	int got = siw_socket_receive(conn->sock, data + *have, missing, 0);
+
+	if (got > 0)
+		*have += got;
+	else if (got != -EAGAIN)
+		siw_handshake_lost(conn, got);
+	return got > 0;
+}
+
+static bool siw_handshake_receive_frame(struct siw_conn *conn, const char *key)
+{
+	int missing;
+
+	while ((missing = siw_mpa_missing(&conn->frame, conn->frame_size, key)) > 0)
+		if (!siw_handshake_receive(conn, &conn->frame, &conn->frame_size, missing))
+			return false;
+
+	if (missing)
+		siw_conn_end(conn, SIW_END_BAD_FRAME);
+	return !missing;
+}
+
+static bool siw_handshake_send_reply(struct siw_conn *conn)
+{
+	return siw_handshake_send(conn, &conn->frame,
+				  siw_mpa_encode(&conn->frame, MPA_REPLY_KEY, &conn->reply));
+}
+
+static bool siw_handshake_send_hello(struct siw_conn *conn)
+{
+	struct siw_hello hello;
+
+	siw_hello_encode(&hello, &conn->terms);
+	return siw_handshake_send(conn, &hello, sizeof(hello));
+}
+
+static void siw_handshake_fail(struct siw_conn *conn, enum siw_end end)
+{
+	siw_terminate_prepare(conn, end, NULL);
+	siw_conn_end(conn, end);
+}
+
+static void siw_handshake_finish(struct siw_conn *conn)
+{
+	const struct siw_terms *terms = &conn->terms;
+	bool nudge = false;
+
+	if (!terms->siw && conn->initiator) {
+		conn->tx.owes_write = terms->peer_to_peer && !terms->read_rtr;
+		conn->tx.owes_read = terms->read_rtr;
+		/*
+		 * The siw that Linux had before this one misses what arrives
+		 * right behind its reply, until more follows. It repeats our bits.
+		 */
+		nudge = conn->reply.siw_bits == conn->request.siw_bits;
+	}
+	conn->tx.held = !terms->siw && !conn->initiator;
+
+	siw_conn_enter(conn, nudge || conn->tx.held ? SIW_CONN_WAIT_FIRST : SIW_CONN_OPEN);
+	if (nudge)
+		conn->deadline = jiffies + msecs_to_jiffies(SIW_NUDGE_MS);
+	else if (conn->tx.held && !terms->peer_to_peer)
+		conn->deadline = jiffies + msecs_to_jiffies(SIW_HOLD_MS);
+
+	siw_engine_start(conn);
+	siw_count(conn->dev, SIW_CONNECTIONS, 1);
+	if (siw_conn_report(conn, 0))
+		siw_handshake_lost(conn, -ENOMEM);
+}
+
+void siw_handshake_connecting(struct siw_conn *conn)
+{
+	if (READ_ONCE(conn->sk->sk_state) == TCP_SYN_SENT)
+		return;
+
+	if (siw_socket_names(conn->sock, &conn->local, &conn->remote)) {
+		siw_handshake_lost(conn, sock_error(conn->sk) ?: -ECONNRESET);
+	} else if (siw_handshake_send(conn, &conn->frame, conn->frame_size)) {
+		conn->frame_size = 0;
+		siw_conn_enter(conn, SIW_CONN_WAIT_REPLY);
+	}
+}
+
+void siw_handshake_wait_reply(struct siw_conn *conn)
+{
+	enum siw_end end;
+
+	if (!siw_handshake_receive_frame(conn, MPA_REPLY_KEY))
+		return;
+
+	end = siw_mpa_decode(&conn->frame, &conn->reply) ?:
+	      siw_mpa_conclude(&conn->terms, &conn->request, &conn->reply, &conn->settings);
+	if (end)
+		siw_handshake_fail(conn, end);
+	else if (siw_engine_prepare(conn))
+		siw_handshake_lost(conn, -ENOMEM);
+	else if (!conn->terms.siw)
+		siw_handshake_finish(conn);
+	else if (siw_handshake_send_hello(conn))
+		siw_conn_enter(conn, SIW_CONN_WAIT_HELLO);
+}
+
+void siw_handshake_reject(struct siw_conn *conn, enum siw_end end, const void *private_data,
+			  u8 length)
+{
+	siw_conn_end(conn, end);
+	siw_mpa_answer(&conn->reply, &conn->terms, &conn->request, &conn->settings, 0, 0);
+	conn->reply.reject = true;
+	conn->reply.private_data = private_data;
+	conn->reply.private_length = length;
+	siw_handshake_send_reply(conn);
+}
+
+void siw_handshake_wait_request(struct siw_conn *conn)
+{
+	enum siw_end end;
+
+	if (!siw_handshake_receive_frame(conn, MPA_REQUEST_KEY))
+		return;
+
+	end = siw_mpa_decode(&conn->frame, &conn->request);
+	if (end == SIW_END_BAD_FRAME)
+		siw_conn_end(conn, end);
+	else if (end)
+		siw_handshake_reject(conn, end, NULL, 0);
+	else
+		siw_conn_enter(conn, SIW_CONN_ANNOUNCING);
+}
+
+void siw_handshake_announce(struct siw_conn *conn)
+{
+	struct iw_cm_event event = {
+		.event = IW_CM_EVENT_CONNECT_REQUEST,
+		/* Not a pointer: the core may drop the request, or answer it too late. */
+		.provider_data = xa_mk_value(conn->id),
+	};
+	int err;
+
+	siw_conn_describe_event(conn, &event, &conn->request);
+	err = siw_listener_announce(conn, &event);
+	if (!err)
+		siw_conn_enter(conn, SIW_CONN_WAIT_ACCEPT);
+	else if (err == -ENOMEM)
+		/* The listener's backlog is full, which it does not stay for long. */
+		queue_delayed_work(siw_cm_wq, &conn->work, 1);
+	else
+		siw_handshake_reject(conn, SIW_END_LOCAL_REJECT, NULL, 0);
+}
+
+void siw_handshake_wait_accept(struct siw_conn *conn)
+{
+	if (READ_ONCE(conn->sk->sk_shutdown) & RCV_SHUTDOWN)
+		siw_handshake_lost(conn, sock_error(conn->sk));
+}
+
+void siw_handshake_accept(struct siw_conn *conn)
+{
+	if (!siw_handshake_send_reply(conn))
+		return;
+
+	if (conn->terms.siw)
+		siw_conn_enter(conn, SIW_CONN_WAIT_HELLO);
+	else
+		siw_handshake_finish(conn);
+	siw_conn_wake(conn);
+}
+
+void siw_handshake_wait_hello(struct siw_conn *conn)
+{
+	enum siw_end end;
+
+	while (conn->hello_size < sizeof(conn->hello))
+		if (!siw_handshake_receive(conn, &conn->hello, &conn->hello_size,
+					   sizeof(conn->hello) - conn->hello_size))
+			return;
+
+	end = siw_hello_decode(&conn->hello, &conn->terms);
+	if (end)
+		siw_handshake_fail(conn, end);
+	else if (conn->initiator || siw_handshake_send_hello(conn))
+		siw_handshake_finish(conn);
+}
+
+/* The engine already runs. This state only keeps the time until the peer's first FPDU. */
+void siw_handshake_wait_first(struct siw_conn *conn)
+{
+	if (READ_ONCE(conn->rx.heard) || READ_ONCE(conn->rx.state) != SIW_RX_HEADER)
+		siw_conn_enter(conn, SIW_CONN_OPEN);
+}
+
+void siw_handshake_first_overdue(struct siw_conn *conn)
+{
+	if (!conn->initiator && conn->terms.peer_to_peer) {
+		siw_conn_end(conn, SIW_END_TIMEOUT);
+		return;
+	}
+
+	siw_engine_prod(conn);
+	if (conn->initiator && ++conn->nudges < SIW_NUDGES)
+		conn->deadline = jiffies + msecs_to_jiffies(SIW_NUDGE_MS << (2 * conn->nudges));
+	else
+		siw_conn_enter(conn, SIW_CONN_OPEN);
+}

@@ -1,0 +1,198 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+/* The frames of the MPA handshake, and what follows from them. No I/O happens here. */
+#include <linux/bitfield.h>
+
+#include "mpa.h"
+
+/* Return the frame's size. There are at most 255 bytes of private data. */
+u32 siw_mpa_encode(struct mpa_frame *frame, const char *key, const struct siw_mpa *mpa)
+{
+	struct mpa_depths *depths = (void *)frame->private_data;
+	u32 length = 0;
+
+	memcpy(frame->key, key, sizeof(frame->key));
+	frame->flags = (mpa->crc ? MPA_CRC : 0) | (mpa->reject ? MPA_REJECT : 0) |
+		       (mpa->enhanced ? MPA_ENHANCED : 0) | mpa->siw_bits;
+	frame->revision = mpa->revision;
+
+	if (mpa->enhanced) {
+		depths->ird = cpu_to_be16(mpa->ird |
+					  (mpa->peer_to_peer ? MPA_IRD_PEER_TO_PEER : 0));
+		depths->ord = cpu_to_be16(mpa->ord | (mpa->write_rtr ? MPA_ORD_WRITE_RTR : 0) |
+					  (mpa->read_rtr ? MPA_ORD_READ_RTR : 0));
+		length = sizeof(*depths);
+	}
+	if (mpa->private_length)
+		memcpy(frame->private_data + length, mpa->private_data, mpa->private_length);
+	length += mpa->private_length;
+
+	frame->private_length = cpu_to_be16(length);
+	return MPA_FRAME_HEADER + length;
+}
+
+/* How many bytes may be read behind the first @have, or -EPROTO if it is no such frame. */
+int siw_mpa_missing(const struct mpa_frame *frame, u32 have, const char *key)
+{
+	u32 length;
+
+	if (memcmp(frame->key, key, min_t(u32, have, sizeof(frame->key))))
+		return -EPROTO;
+	if (have < MPA_FRAME_HEADER)
+		return MPA_FRAME_HEADER - have;
+
+	length = be16_to_cpu(frame->private_length);
+	if (length > MPA_MAX_PRIVATE || frame->revision < 1 || frame->revision > 2)
+		return -EPROTO;
+	return MPA_FRAME_HEADER + length - have;
+}
+
+/* Decode a frame of which nothing is missing. @mpa points into it. */
+enum siw_end siw_mpa_decode(const struct mpa_frame *frame, struct siw_mpa *mpa)
+{
+	const struct mpa_depths *depths = (const void *)frame->private_data;
+
+	*mpa = (struct siw_mpa) {
+		.revision = frame->revision,
+		.siw_bits = frame->flags & MPA_SIW_BITS,
+		.markers = frame->flags & MPA_MARKERS,
+		.crc = frame->flags & MPA_CRC,
+		/* In a request the bit means nothing. */
+		.reject = (frame->flags & MPA_REJECT) &&
+			  !memcmp(frame->key, MPA_REPLY_KEY, sizeof(frame->key)),
+		.enhanced = frame->revision > 1 && (frame->flags & MPA_ENHANCED),
+		.ird = MPA_DEPTH,
+		.ord = MPA_DEPTH,
+		.private_length = be16_to_cpu(frame->private_length),
+		.private_data = frame->private_data,
+	};
+
+	if (mpa->enhanced) {
+		u16 ird = be16_to_cpu(depths->ird);
+		u16 ord = be16_to_cpu(depths->ord);
+
+		if (mpa->private_length < sizeof(*depths))
+			return SIW_END_BAD_FRAME;
+		mpa->private_length -= sizeof(*depths);
+		mpa->private_data += sizeof(*depths);
+		mpa->ird = FIELD_GET(MPA_DEPTH, ird);
+		mpa->ord = FIELD_GET(MPA_DEPTH, ord);
+		mpa->peer_to_peer = ird & MPA_IRD_PEER_TO_PEER;
+		mpa->write_rtr = ord & MPA_ORD_WRITE_RTR;
+		mpa->read_rtr = ord & MPA_ORD_READ_RTR;
+	}
+
+	/* The connection manager's events have no room for more. */
+	if (mpa->private_length > U8_MAX)
+		return SIW_END_PRIVATE_DATA;
+	return mpa->markers && !mpa->reject ? SIW_END_MARKERS : SIW_END_NONE;
+}
+
+void siw_mpa_request(struct siw_mpa *request, const struct siw_settings *settings, u32 ird,
+		     u32 ord)
+{
+	bool enhanced = settings->mpa_revision > 1;
+	bool peer_to_peer = enhanced && settings->peer_to_peer;
+
+	*request = (struct siw_mpa) {
+		.revision = settings->mpa_revision,
+		.siw_bits = settings->extensions ? MPA_SIW_ASK : 0,
+		.crc = settings->crc,
+		.enhanced = enhanced,
+		.peer_to_peer = peer_to_peer,
+		.write_rtr = peer_to_peer,
+		.read_rtr = peer_to_peer && ord,
+		.ird = min(ird, SIW_MAX_READS),
+		.ord = min(ord, SIW_MAX_READS),
+	};
+}
+
+/* The responder's side: answer in kind, whatever this link would ask for itself. */
+void siw_mpa_answer(struct siw_mpa *reply, struct siw_terms *terms, const struct siw_mpa *request,
+		    const struct siw_settings *settings, u32 ird, u32 ord)
+{
+	bool siw = settings->extensions && request->siw_bits == MPA_SIW_ASK;
+	bool read_rtr = request->peer_to_peer && request->read_rtr && !request->write_rtr && !siw;
+
+	*terms = (struct siw_terms) {
+		.revision = request->revision,
+		.ird = clamp_t(u32, ird, read_rtr, SIW_MAX_READS),
+		.ord = min_t(u32, min(ord, SIW_MAX_READS), request->ird),
+		.crc = request->crc || settings->crc,
+		.peer_to_peer = request->peer_to_peer,
+		.read_rtr = read_rtr,
+		.siw = siw,
+		.max_fpdu = settings->max_fpdu,
+	};
+	*reply = (struct siw_mpa) {
+		.revision = terms->revision,
+		.siw_bits = siw ? MPA_SIW_ANSWER : 0,
+		.crc = terms->crc,
+		.enhanced = request->enhanced,
+		.peer_to_peer = terms->peer_to_peer,
+		.write_rtr = terms->peer_to_peer && !read_rtr,
+		.read_rtr = read_rtr,
+		.ird = terms->ird,
+		.ord = terms->ord,
+	};
+}
+
+/* The initiator's side. */
+enum siw_end siw_mpa_conclude(struct siw_terms *terms, const struct siw_mpa *request,
+			      const struct siw_mpa *reply, const struct siw_settings *settings)
+{
+	u32 ird = reply->ord == MPA_DEPTH ? request->ird : max(request->ird, reply->ord);
+	bool peer_to_peer = request->peer_to_peer && reply->peer_to_peer;
+
+	*terms = (struct siw_terms) {
+		.revision = reply->revision,
+		.ird = min(ird, SIW_MAX_READS),
+		.ord = min(request->ord, reply->ird),
+		.crc = request->crc || reply->crc,
+		.peer_to_peer = peer_to_peer,
+		.read_rtr = peer_to_peer && !reply->write_rtr,
+		.siw = request->siw_bits && reply->siw_bits == MPA_SIW_ANSWER,
+		.max_fpdu = settings->max_fpdu,
+	};
+
+	if (reply->reject)
+		return SIW_END_REJECTED;
+	if (reply->revision > request->revision)
+		return SIW_END_BAD_FRAME;
+	if (ird > SIW_MAX_READS)
+		return SIW_END_READ_DEPTH;
+	if (terms->read_rtr && (!reply->read_rtr || !request->read_rtr || terms->siw))
+		return SIW_END_NO_RTR;
+	return SIW_END_NONE;
+}
+
+void siw_hello_encode(struct siw_hello *hello, const struct siw_terms *terms)
+{
+	struct ddp_header header = {};
+
+	siw_header_tagged(&header, RDMAP_WRITE, 0,
+			  FIELD_PREP(SIW_HELLO_MAX_FPDU, terms->max_fpdu));
+	memcpy(hello->header, &header, sizeof(hello->header));
+	siw_fpdu_seal(hello, sizeof(hello->header), terms->crc);
+}
+
+enum siw_end siw_hello_decode(const struct siw_hello *hello, struct siw_terms *terms)
+{
+	struct ddp_header header = {};
+	struct siw_hello ours;
+	u32 max_fpdu;
+
+	siw_hello_encode(&ours, terms);
+	if (memcmp(hello->header, ours.header, DDP_CONTROL_SIZE))
+		return SIW_END_BAD_FRAME;
+	if (terms->crc &&
+	    le32_to_cpu(hello->crc) != ~crc32c(MPA_CRC_SEED, hello->header, DDP_TAGGED_SIZE))
+		return SIW_END_CRC;
+
+	memcpy(&header, hello->header, sizeof(hello->header));
+	max_fpdu = FIELD_GET(SIW_HELLO_MAX_FPDU, be64_to_cpu(header.tagged_offset));
+	if (max_fpdu < SIW_MIN_FPDU)
+		return SIW_END_BAD_FRAME;
+
+	terms->max_fpdu = min(terms->max_fpdu, max_fpdu);
+	return SIW_END_NONE;
+}

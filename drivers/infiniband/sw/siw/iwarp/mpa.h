@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause */
+#ifndef SIW_MPA_H
+#define SIW_MPA_H
+
+#include "fpdu.h"
+#include "terminate.h"
+
+/* A request or a reply, decoded. */
+struct siw_mpa {
+	u8 revision;
+	u8 siw_bits;
+	bool markers;
+	bool crc;
+	bool reject;
+	bool enhanced;
+	bool peer_to_peer;
+	bool write_rtr;
+	bool read_rtr;
+	u16 ird;		/* MPA_DEPTH if there is none */
+	u16 ord;
+	u16 private_length;
+	const void *private_data;
+};
+
+/* What a connection has agreed on. */
+struct siw_terms {
+	u8 revision;
+	u8 ird;
+	u8 ord;
+	bool crc;
+	bool peer_to_peer;
+	bool read_rtr;		/* the initiator starts with a READ, not a WRITE */
+	bool siw;		/* the peer is this driver */
+	u32 max_fpdu;
+};
+
+u32 siw_mpa_encode(struct mpa_frame *frame, const char *key, const struct siw_mpa *mpa);
+int siw_mpa_missing(const struct mpa_frame *frame, u32 have, const char *key);
+enum siw_end siw_mpa_decode(const struct mpa_frame *frame, struct siw_mpa *mpa);
+void siw_mpa_request(struct siw_mpa *request, const struct siw_settings *settings, u32 ird,
+		     u32 ord);
+void siw_mpa_answer(struct siw_mpa *reply, struct siw_terms *terms, const struct siw_mpa *request,
+		    const struct siw_settings *settings, u32 ird, u32 ord);
+enum siw_end siw_mpa_conclude(struct siw_terms *terms, const struct siw_mpa *request,
+			      const struct siw_mpa *reply, const struct siw_settings *settings);
+void siw_hello_encode(struct siw_hello *hello, const struct siw_terms *terms);
+enum siw_end siw_hello_decode(const struct siw_hello *hello, struct siw_terms *terms);
+
+#endif /* SIW_MPA_H */

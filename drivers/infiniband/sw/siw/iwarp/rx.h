@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause */
+#ifndef SIW_RX_H
+#define SIW_RX_H
+
+#include "terminate.h"
+#include "verbs/qp.h"
+
+/* A READ of the peer's that has not been answered. */
+struct siw_read {
+	struct siw_sge source;
+	u64 sink_offset;
+	u32 sink_stag;
+	enum siw_fault fault;
+};
+
+struct siw_reads {
+	struct siw_read *entries;
+	u32 size;		/* 0 or a power of two */
+	u32 head;		/* a READ's MSN is its position plus one */
+	u32 tail;
+};
+
+static inline struct siw_read *siw_reads_at(const struct siw_reads *reads, u32 position)
+{
+	return &reads->entries[position & (reads->size - 1)];
+}
+
+enum siw_rx_state {
+	SIW_RX_HEADER,
+	SIW_RX_WAITING,		/* a SEND's header is in, and no receive is posted */
+	SIW_RX_PAYLOAD,
+	SIW_RX_TRAILER,
+	SIW_RX_HALTED,		/* nothing more will be taken */
+};
+
+struct siw_rx {
+	/* The FPDU that is coming in. */
+	enum siw_rx_state state;
+	u32 have;		/* of its header, or of its trailer */
+	u32 length;		/* of its payload */
+	u32 left;
+	u32 crc;
+	struct rdmap_control control;
+	u8 trailer[MPA_ALIGN - 1 + MPA_CRC_SIZE];
+	struct siw_buffer sink;	/* no SGE: the payload goes to @control */
+	u32 sink_offset;
+	u8 *sink_status;	/* of the request that the sink belongs to */
+	struct siw_sge target;	/* of a WRITE */
+
+	/* The messages that are coming in. */
+	u32 send_msn;		/* the last one completed */
+	u32 send_offset;
+	struct siw_wqe *read;	/* ours, which is being answered */
+	u32 read_offset;
+	bool awaits_empty_response;
+
+	bool heard;		/* an FPDU has come */
+	bool wakes_tx;		/* there may be something new to send */
+	enum siw_end end;
+	unsigned long deadline;	/* while waiting */
+	u32 delay_us;
+};
+
+u32 siw_rx_feed(struct siw_conn *conn, const u8 *data, u32 length);
+
+static inline bool siw_rx_between_fpdus(const struct siw_rx *rx)
+{
+	return rx->state == SIW_RX_HEADER && !rx->have;
+}
+
+#endif /* SIW_RX_H */

@@ -1,0 +1,152 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+/* TCP sockets, outside the data path. Nothing here waits for the network. */
+#include <net/ip.h>
+#include <net/ipv6.h>
+#include <net/tcp.h>
+#include <rdma/ib_addr.h>
+
+#include "socket.h"
+
+static int siw_socket_option(struct socket *sock, int level, int name, int value)
+{
+	return sock->ops->setsockopt(sock, level, name, KERNEL_SOCKPTR(&value), sizeof(value));
+}
+
+/* Make a socket for @cm_id, and note in @own the callbacks that it came with. */
+struct socket *siw_socket_create(const struct iw_cm_id *cm_id, struct siw_callbacks *own)
+{
+	int family = cm_id->m_local_addr.ss_family;
+	struct socket *sock;
+	int err;
+
+	if (family != AF_INET && family != AF_INET6)
+		return ERR_PTR(-EAFNOSUPPORT);
+
+	err = sock_create_kern(siw_cm_net(cm_id), family, SOCK_STREAM, IPPROTO_TCP, &sock);
+	if (err)
+		return ERR_PTR(err);
+
+	/* TCP's timers outlive the socket, and need the namespace. */
+	sk_net_refcnt_upgrade(sock->sk);
+	sock_set_reuseaddr(sock->sk);
+	sock->sk->sk_allocation = GFP_NOIO;
+	own->data_ready = sock->sk->sk_data_ready;
+	own->write_space = sock->sk->sk_write_space;
+	own->state_change = sock->sk->sk_state_change;
+
+	if (cm_id->tos_set)
+		ip_sock_set_tos(sock->sk, cm_id->tos);
+	if (cm_id->tos_set && family == AF_INET6)
+		err = siw_socket_option(sock, SOL_IPV6, IPV6_TCLASS, cm_id->tos);
+	if (err) {
+		sock_release(sock);
+		return ERR_PTR(err);
+	}
+	return sock;
+}
+
+/* TCP calls a connected socket's callbacks under its lock, so they change between two calls. */
+void siw_socket_hook(struct sock *sk, const struct siw_callbacks *callbacks, void *data)
+{
+	lock_sock(sk);
+	write_lock_bh(&sk->sk_callback_lock);
+	sk->sk_user_data = data;
+	WRITE_ONCE(sk->sk_data_ready, callbacks->data_ready);
+	WRITE_ONCE(sk->sk_write_space, callbacks->write_space);
+	WRITE_ONCE(sk->sk_state_change, callbacks->state_change);
+	write_unlock_bh(&sk->sk_callback_lock);
+	release_sock(sk);
+}
+
+/* A peer that answers nothing is given up after @peer_timeout_ms, and a sixth or a second. */
+int siw_socket_tune(struct socket *sock, u32 peer_timeout_ms)
+{
+	u32 seconds = peer_timeout_ms / MSEC_PER_SEC;
+	struct sock *sk = sock->sk;
+
+	tcp_sock_set_nodelay(sk);
+	sock_set_keepalive(sk);
+	return tcp_sock_set_user_timeout(sk, peer_timeout_ms) ?:
+	       tcp_sock_set_keepidle(sk, seconds / 2) ?:
+	       tcp_sock_set_keepintvl(sk, max(seconds / 6, 1U));
+}
+
+static int siw_socket_bind(struct socket *sock, struct sockaddr_storage *address)
+{
+	return kernel_bind(sock, (struct sockaddr_unsized *)address, rdma_addr_size_kss(address));
+}
+
+int siw_socket_listen(struct socket *sock, struct iw_cm_id *cm_id)
+{
+	int err = 0;
+
+	if (sock->sk->sk_family == AF_INET6)
+		err = siw_socket_option(sock, SOL_IPV6, IPV6_V6ONLY, cm_id->afonly);
+	return err ?: siw_socket_bind(sock, &cm_id->m_local_addr) ?: kernel_listen(sock, SOMAXCONN);
+}
+
+/*
+ * The connection manager's ports are not TCP's, and the one that it chose may be
+ * busy. No peer depends on it, so TCP chooses its own.
+ */
+int siw_socket_connect(struct socket *sock, struct iw_cm_id *cm_id)
+{
+	struct sockaddr_storage local = cm_id->m_local_addr;
+	struct sockaddr_storage *remote = &cm_id->m_remote_addr;
+	int err;
+
+	if (local.ss_family == AF_INET)
+		((struct sockaddr_in *)&local)->sin_port = 0;
+	else
+		((struct sockaddr_in6 *)&local)->sin6_port = 0;
+
+	err = siw_socket_option(sock, SOL_IP, IP_BIND_ADDRESS_NO_PORT, 1) ?:
+	      siw_socket_bind(sock, &local) ?:
+	      kernel_connect(sock, (struct sockaddr_unsized *)remote, rdma_addr_size_kss(remote),
+			     O_NONBLOCK);
+	return err == -EINPROGRESS ? 0 : err;
+}
+
+/* The connection manager knows an IPv4 address only as such. */
+static void siw_address_unmap(struct sockaddr_storage *address)
+{
+	struct sockaddr_in6 in6 = *(struct sockaddr_in6 *)address;
+
+	if (address->ss_family != AF_INET6 || !ipv6_addr_v4mapped(&in6.sin6_addr))
+		return;
+
+	memset(address, 0, sizeof(*address));
+	*(struct sockaddr_in *)address = (struct sockaddr_in) {
+		.sin_family = AF_INET,
+		.sin_port = in6.sin6_port,
+		.sin_addr.s_addr = in6.sin6_addr.s6_addr32[3],
+	};
+}
+
+int siw_socket_names(struct socket *sock, struct sockaddr_storage *local,
+		     struct sockaddr_storage *remote)
+{
+	if (kernel_getsockname(sock, (struct sockaddr *)local) < 0 ||
+	    kernel_getpeername(sock, (struct sockaddr *)remote) < 0)
+		return -ENOTCONN;
+
+	siw_address_unmap(local);
+	siw_address_unmap(remote);
+	return 0;
+}
+
+int siw_socket_send(struct socket *sock, void *data, size_t size)
+{
+	struct msghdr msg = { .msg_flags = MSG_DONTWAIT | MSG_NOSIGNAL | MSG_EOR };
+	struct kvec vec = { data, size };
+
+	return kernel_sendmsg(sock, &msg, &vec, 1, size);
+}
+
+int siw_socket_receive(struct socket *sock, void *data, size_t size, int flags)
+{
+	struct kvec vec = { data, size };
+	struct msghdr msg = {};
+
+	return kernel_recvmsg(sock, &msg, &vec, 1, size, flags | MSG_DONTWAIT);
+}

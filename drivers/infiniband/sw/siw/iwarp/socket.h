@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause */
+#ifndef SIW_SOCKET_H
+#define SIW_SOCKET_H
+
+#include <net/sock.h>
+#include <rdma/iw_cm.h>
+#include <rdma/rdma_cm.h>
+
+struct siw_callbacks {
+	void (*data_ready)(struct sock *sk);
+	void (*write_space)(struct sock *sk);
+	void (*state_change)(struct sock *sk);
+};
+
+/*
+ * An iw_cm_id does not say in which namespace it was made, and a wildcard or
+ * loopback address reaches links in all of them. But its context always is the
+ * rdma_cm_id that it serves.
+ */
+static inline struct rdma_cm_id *siw_rdma_id(const struct iw_cm_id *cm_id)
+{
+	return cm_id->context;
+}
+
+static inline struct net *siw_cm_net(const struct iw_cm_id *cm_id)
+{
+	return siw_rdma_id(cm_id)->route.addr.dev_addr.net;
+}
+
+struct socket *siw_socket_create(const struct iw_cm_id *cm_id, struct siw_callbacks *own);
+void siw_socket_hook(struct sock *sk, const struct siw_callbacks *callbacks, void *data);
+int siw_socket_tune(struct socket *sock, u32 peer_timeout_ms);
+int siw_socket_listen(struct socket *sock, struct iw_cm_id *cm_id);
+int siw_socket_connect(struct socket *sock, struct iw_cm_id *cm_id);
+int siw_socket_names(struct socket *sock, struct sockaddr_storage *local,
+		     struct sockaddr_storage *remote);
+int siw_socket_send(struct socket *sock, void *data, size_t size);
+int siw_socket_receive(struct socket *sock, void *data, size_t size, int flags);
+
+#endif /* SIW_SOCKET_H */

@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+/*
+ * The sender's one copy. FPDUs are put together whole, in pages that TCP then
+ * takes by reference. So the CRC covers the very bytes that are sent, a full
+ * socket keeps no hold on a client's memory, and no frame is ever left cut.
+ *
+ * The page being filled belongs to the CPU, so an idle connection has none.
+ */
+#include <linux/local_lock.h>
+#include <net/tcp.h>
+
+#include "stage.h"
+
+struct siw_stage_cpu {
+	local_lock_t lock;
+	struct page_frag frag;
+};
+
+static DEFINE_PER_CPU(struct siw_stage_cpu, siw_stage_cpu) = {
+	.lock = INIT_LOCAL_LOCK(lock),
+};
+
+void siw_stage_begin(struct siw_stage *stage)
+{
+	local_lock_nested_bh(&siw_stage_cpu.lock);
+}
+
+static void siw_stage_close_piece(struct siw_stage *stage, struct page_frag *frag)
+{
+	u32 size = stage->next - stage->start;
+
+	if (size) {
+		get_page(frag->page);
+		bvec_set_page(&stage->pieces[stage->count++], frag->page, size, frag->offset);
+		frag->offset += size;
+	}
+	stage->start = NULL;
+	stage->next = NULL;
+	stage->limit = NULL;
+}
+
+/* Make room for @size bytes, PAGE_SIZE at most. -ENOSPC: send what there is first. */
+int siw_stage_grow(struct siw_stage *stage, u32 size)
+{
+	struct page_frag *frag = this_cpu_ptr(&siw_stage_cpu.frag);
+
+	siw_stage_close_piece(stage, frag);
+	if (stage->count == SIW_STAGE_PIECES)
+		return -ENOSPC;
+	if (!skb_page_frag_refill(size, frag, GFP_ATOMIC | __GFP_NOWARN))
+		return -ENOMEM;
+
+	stage->start = page_address(frag->page) + frag->offset;
+	stage->next = stage->start;
+	stage->limit = page_address(frag->page) + frag->size;
+	return 0;
+}
+
+void siw_stage_end(struct siw_stage *stage)
+{
+	siw_stage_close_piece(stage, this_cpu_ptr(&siw_stage_cpu.frag));
+	local_unlock_nested_bh(&siw_stage_cpu.lock);
+}
+
+/* Hand TCP all that it takes, in one call. Return 0, -EAGAIN if some is left, or its error. */
+int siw_stage_send(struct siw_stage *stage, struct sock *sk, unsigned int flags)
+{
+	struct msghdr msg = {
+		.msg_flags = flags | MSG_DONTWAIT | MSG_NOSIGNAL | MSG_SPLICE_PAGES |
+			     MSG_NO_SHARED_FRAGS,
+	};
+	size_t size = 0;
+	int sent;
+
+	for (u32 i = stage->first; i < stage->count; i++)
+		size += stage->pieces[i].bv_len;
+	if (!size)
+		return 0;
+
+	iov_iter_bvec(&msg.msg_iter, ITER_SOURCE, stage->pieces + stage->first,
+		      stage->count - stage->first, size);
+	sent = tcp_sendmsg_locked(sk, &msg, size);
+	if (sent < 0)
+		return sent;
+	if (sent == size) {
+		siw_stage_drop(stage);
+		return 0;
+	}
+
+	for (;; stage->first++) {
+		struct bio_vec *piece = &stage->pieces[stage->first];
+
+		if (sent < piece->bv_len) {
+			piece->bv_offset += sent;
+			piece->bv_len -= sent;
+			return -EAGAIN;
+		}
+		sent -= piece->bv_len;
+		put_page(piece->bv_page);
+	}
+}
+
+void siw_stage_drop(struct siw_stage *stage)
+{
+	for (u32 i = stage->first; i < stage->count; i++)
+		put_page(stage->pieces[i].bv_page);
+	stage->first = 0;
+	stage->count = 0;
+}
+
+void siw_stage_exit(void)
+{
+	int cpu;
+
+	for_each_possible_cpu(cpu) {
+		struct page *page = per_cpu(siw_stage_cpu.frag.page, cpu);
+
+		if (page)
+			put_page(page);
+	}
+}

@@ -1,0 +1,152 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+/*
+ * What each way to end means for the client, the counters and the peer, and the
+ * Terminate message in both directions. The codes are those of RFC 5040 section
+ * 7.2, RFC 5041 section 7.2, RFC 5044 section 8 and RFC 6581 section 8.
+ */
+#include "conn.h"
+#include "trace.h"
+
+#define FATAL	BIT(IB_EVENT_QP_FATAL)
+#define REQUEST	BIT(IB_EVENT_QP_REQ_ERR)
+#define ACCESS	BIT(IB_EVENT_QP_ACCESS_ERR)
+
+#define QUIET(name, counter, events, status)	{ name, events, status, counter, false, 0 }
+#define LOUD(name, counter, events, cause)	{ name, events, -EPROTO, counter, true, cause }
+#define HANDSHAKE(name, status)	QUIET(name, SIW_HANDSHAKE_ERRORS, FATAL, status)
+#define PROTOCOL(name, cause)	LOUD(name, SIW_PROTOCOL_ERRORS, REQUEST, cause)
+#define DENIED(name, cause)	LOUD(name, SIW_ACCESS_ERRORS, ACCESS, cause)
+
+const struct siw_end_def siw_ends[SIW_NUM_ENDS] = {
+	[SIW_END_LOCAL_CLOSE] = QUIET("local_close", SIW_CLOSES, 0, -ECONNABORTED),
+	[SIW_END_PEER_CLOSE] = QUIET("peer_close", SIW_CLOSES, 0, -ECONNRESET),
+	[SIW_END_TCP_ERROR] = QUIET("tcp_error", SIW_TCP_ERRORS, FATAL, -ECONNRESET),
+	[SIW_END_TRUNCATED] = QUIET("truncated", SIW_PROTOCOL_ERRORS, FATAL, -ECONNRESET),
+	[SIW_END_URGENT_DATA] = PROTOCOL("urgent_data", TERMINATE_OPERATION | 0x07),
+
+	[SIW_END_REJECTED] = QUIET("rejected", SIW_REJECTS, 0, -ECONNREFUSED),
+	[SIW_END_LOCAL_REJECT] = QUIET("local_reject", SIW_REJECTS, 0, -ECONNREFUSED),
+	[SIW_END_TIMEOUT] = HANDSHAKE("handshake_timeout", -ETIMEDOUT),
+	[SIW_END_CROWDED_OUT] = HANDSHAKE("crowded_out", -ECONNABORTED),
+	[SIW_END_BAD_FRAME] = HANDSHAKE("bad_mpa_frame", -EPROTO),
+	[SIW_END_PRIVATE_DATA] = HANDSHAKE("private_data_too_long", -EMSGSIZE),
+	[SIW_END_MARKERS] = HANDSHAKE("markers", -EPROTONOSUPPORT),
+	[SIW_END_READ_DEPTH] = LOUD("read_depth", SIW_HANDSHAKE_ERRORS, 0, TERMINATE_MPA | 0x06),
+	[SIW_END_NO_RTR] = LOUD("no_matching_rtr", SIW_HANDSHAKE_ERRORS, 0, TERMINATE_MPA | 0x07),
+
+	[SIW_END_CRC] = LOUD("bad_crc", SIW_CRC_ERRORS, REQUEST, TERMINATE_MPA | 0x02),
+	[SIW_END_BAD_LENGTH] = PROTOCOL("bad_length", TERMINATE_OPERATION | 0x07),
+	[SIW_END_TAGGED_VERSION] = PROTOCOL("bad_ddp_version", TERMINATE_TAGGED | 0x04),
+	[SIW_END_UNTAGGED_VERSION] = PROTOCOL("bad_ddp_version", TERMINATE_UNTAGGED | 0x06),
+	[SIW_END_RDMAP_VERSION] = PROTOCOL("bad_rdmap_version", TERMINATE_OPERATION | 0x05),
+	[SIW_END_OPCODE] = PROTOCOL("unexpected_opcode", TERMINATE_OPERATION | 0x06),
+	[SIW_END_QUEUE] = PROTOCOL("bad_queue", TERMINATE_UNTAGGED | 0x01),
+	[SIW_END_SEQUENCE] = PROTOCOL("bad_sequence", TERMINATE_UNTAGGED | 0x03),
+	[SIW_END_OFFSET] = PROTOCOL("bad_offset", TERMINATE_UNTAGGED | 0x04),
+	[SIW_END_TOO_LONG] = LOUD("message_too_long", SIW_LENGTH_ERRORS, REQUEST,
+				  TERMINATE_UNTAGGED | 0x05),
+	[SIW_END_NO_RECEIVE] = LOUD("no_receive", SIW_RECV_TIMEOUTS, REQUEST,
+				    TERMINATE_UNTAGGED | 0x02),
+	[SIW_END_TOO_MANY_READS] = PROTOCOL("too_many_reads", TERMINATE_UNTAGGED | 0x02),
+	[SIW_END_RESPONSE_KEY] = PROTOCOL("response_key", TERMINATE_TAGGED | 0x00),
+	[SIW_END_RESPONSE_BOUNDS] = PROTOCOL("response_bounds", TERMINATE_TAGGED | 0x01),
+	[SIW_END_INVALIDATE] = DENIED("cannot_invalidate", TERMINATE_PROTECTION | 0x09),
+
+	[SIW_END_WRITE_KEY] = DENIED("write_key", TERMINATE_TAGGED | 0x00),
+	[SIW_END_WRITE_DOMAIN] = DENIED("write_domain", TERMINATE_TAGGED | 0x02),
+	[SIW_END_WRITE_RIGHTS] = DENIED("write_rights", TERMINATE_PROTECTION | 0x02),
+	[SIW_END_WRITE_WRAP] = DENIED("write_wrap", TERMINATE_TAGGED | 0x03),
+	[SIW_END_WRITE_BOUNDS] = DENIED("write_bounds", TERMINATE_TAGGED | 0x01),
+	[SIW_END_READ_KEY] = DENIED("read_key", TERMINATE_PROTECTION | 0x00),
+	[SIW_END_READ_DOMAIN] = DENIED("read_domain", TERMINATE_PROTECTION | 0x03),
+	[SIW_END_READ_RIGHTS] = DENIED("read_rights", TERMINATE_PROTECTION | 0x02),
+	[SIW_END_READ_WRAP] = DENIED("read_wrap", TERMINATE_PROTECTION | 0x04),
+	[SIW_END_READ_BOUNDS] = DENIED("read_bounds", TERMINATE_PROTECTION | 0x01),
+
+	[SIW_END_LOCAL_REQUEST] = LOUD("local_request", SIW_LOCAL_ERRORS, 0, TERMINATE_LOCAL),
+	[SIW_END_PEER_DENIED] = QUIET("peer_denied", SIW_TERMINATES_RECEIVED, ACCESS, -EPROTO),
+	[SIW_END_PEER_TERMINATED] = QUIET("peer_terminated", SIW_TERMINATES_RECEIVED, REQUEST,
+					  -EPROTO),
+};
+
+/*
+ * Write the Terminate that @end calls for, if any, to be sent behind the FPDUs
+ * that are on their way. @culprit is the peer's segment that is at fault, or NULL.
+ */
+void siw_terminate_prepare(struct siw_conn *conn, enum siw_end end,
+			   const struct rdmap_control *culprit)
+{
+	struct rdmap_control *message = &conn->farewell.message;
+	struct rdmap_terminate *terminate = &message->terminate;
+	u32 size = offsetof(struct rdmap_control, terminate.culprit);
+	const struct siw_end_def *def = &siw_ends[end];
+
+	if (!def->terminates)
+		return;
+
+	siw_header_untagged(&message->header, RDMAP_TERMINATE, 0, DDP_QUEUE_TERMINATE, 1);
+	terminate->cause = cpu_to_be16(def->cause);
+	if (culprit) {
+		terminate->flags = TERMINATE_HAS_LENGTH | TERMINATE_HAS_DDP;
+		terminate->culprit = culprit->header;
+		size += siw_header_size(&culprit->header);
+	}
+	if (culprit && end >= SIW_END_READ_KEY && end <= SIW_END_READ_BOUNDS) {
+		terminate->flags |= TERMINATE_HAS_RDMAP;
+		terminate->read = culprit->read;
+		size += sizeof(culprit->read);
+	}
+	conn->farewell_size = siw_fpdu_seal(&conn->farewell, size, conn->terms.crc);
+
+	siw_count(conn->dev, SIW_TERMINATES_SENT, 1);
+	trace_siw_terminate(conn, true, def->cause, def->name);
+}
+
+static bool siw_wqe_sent_segment(const struct siw_wqe *wqe, const struct ddp_header *header)
+{
+	u32 queue = siw_opcodes[wqe->opcode].reads ? DDP_QUEUE_READ : DDP_QUEUE_SEND;
+
+	if (wqe->opcode != SIW_OP_WRITE)
+		return !(header->ddp & DDP_TAGGED) && be32_to_cpu(header->queue) == queue &&
+		       be32_to_cpu(header->msn) == wqe->sequence;
+
+	return (header->ddp & DDP_TAGGED) && be32_to_cpu(header->stag) == wqe->rkey &&
+	       be64_to_cpu(header->tagged_offset) - wqe->raddr < wqe->length;
+}
+
+/* Blame the request that the peer names, or else the oldest, if it has not completed. */
+enum siw_end siw_terminate_received(struct siw_conn *conn, const struct rdmap_terminate *terminate,
+				    u32 length)
+{
+	const struct ddp_header *culprit = &terminate->culprit;
+	u16 cause = be16_to_cpu(terminate->cause);
+	u16 type = cause & TERMINATE_TYPE_MASK;
+	bool denied = type == TERMINATE_PROTECTION || type == TERMINATE_TAGGED;
+	enum siw_end end = denied ? SIW_END_PEER_DENIED : SIW_END_PEER_TERMINATED;
+	const char *name = siw_ends[end].name;
+	struct siw_sq *sq = &conn->qp->sq;
+
+	for (int i = 0; i < SIW_NUM_ENDS; i++) {
+		if (siw_ends[i].terminates && siw_ends[i].cause == cause) {
+			name = siw_ends[i].name;
+			break;
+		}
+	}
+	trace_siw_terminate(conn, false, cause, name);
+
+	if (!(terminate->flags & TERMINATE_HAS_DDP) ||
+	    length < offsetof(struct rdmap_terminate, culprit) + siw_header_size(culprit))
+		culprit = NULL;
+
+	siw_sq_complete(conn->qp);
+	for (u32 i = sq->active.tail; i != sq->active.head; i++) {
+		struct siw_wqe *wqe = siw_sq_at(sq, i);
+
+		if (siw_opcodes[wqe->opcode].local ||
+		    (culprit && !siw_wqe_sent_segment(wqe, culprit)))
+			continue;
+		wqe->status = denied ? SIW_WC_REM_ACCESS_ERR : SIW_WC_REM_INV_REQ_ERR;
+		break;
+	}
+	return end;
+}

@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+/* iWARP, as the verbs and the RDMA core see it. */
+#include "conn.h"
+#include "transport.h"
+
+/* The core calls the next one later and under no lock of ours, so the reference is taken here. */
+static struct ib_qp *siw_iw_get_qp(struct ib_device *ibdev, int number)
+{
+	struct siw_qp *qp = siw_qp_find(to_siw_device(ibdev), number);
+
+	return qp ? &qp->ibqp : NULL;
+}
+
+static void siw_iw_add_ref(struct ib_qp *ibqp)
+{
+}
+
+static void siw_iw_rem_ref(struct ib_qp *ibqp)
+{
+	siw_qp_put(to_siw_qp(ibqp));
+}
+
+static int siw_iw_port_immutable(struct ib_device *ibdev, u32 port,
+				 struct ib_port_immutable *immutable)
+{
+	immutable->core_cap_flags = RDMA_CORE_PORT_IWARP;
+	immutable->gid_tbl_len = 1;
+	immutable->pkey_tbl_len = 1;
+	return 0;
+}
+
+static const struct ib_device_ops siw_iwarp_device_ops = {
+	.get_port_immutable = siw_iw_port_immutable,
+	.iw_accept = siw_iw_accept,
+	.iw_add_ref = siw_iw_add_ref,
+	.iw_connect = siw_iw_connect,
+	.iw_create_listen = siw_iw_create_listen,
+	.iw_destroy_listen = siw_iw_destroy_listen,
+	.iw_get_qp = siw_iw_get_qp,
+	.iw_reject = siw_iw_reject,
+	.iw_rem_ref = siw_iw_rem_ref,
+};
+
+static void siw_iwarp_setup(struct siw_device *dev)
+{
+	dev->ibdev.node_type = RDMA_NODE_RNIC;
+	dev->ibdev.iw_driver_flags = IW_F_NO_PORT_MAP;
+	strscpy(dev->ibdev.iw_ifname, dev->netdev->name);
+	ib_set_device_ops(&dev->ibdev, &siw_iwarp_device_ops);
+}
+
+static void siw_iwarp_drain(struct siw_qp *qp)
+{
+	siw_conn_wake(siw_qp_conn(qp));
+}
+
+static void siw_iwarp_stop(struct siw_qp *qp)
+{
+	struct siw_conn *conn = siw_qp_conn(qp);
+
+	if (!conn)
+		return;
+
+	RCU_INIT_POINTER(qp->conn, NULL);
+	siw_conn_end(conn, SIW_END_LOCAL_CLOSE);
+}
+
+static int siw_put_address(struct sk_buff *msg, const char *name,
+			   const struct sockaddr_storage *address)
+{
+	char text[sizeof("[ffff:ffff:ffff:ffff:ffff:ffff:255.255.255.255]:65535")];
+
+	snprintf(text, sizeof(text), "%pISpc", address);
+	return rdma_nl_put_driver_string(msg, name, text);
+}
+
+static int siw_iwarp_describe(struct siw_qp *qp, struct sk_buff *msg)
+{
+	struct siw_conn *conn = siw_qp_conn(qp);
+
+	/* Until then the handshake is still changing all of it. */
+	if (!conn || !READ_ONCE(conn->running))
+		return 0;
+
+	return siw_put_address(msg, "local", &conn->local) ||
+	       siw_put_address(msg, "remote", &conn->remote) ||
+	       rdma_nl_put_driver_u32(msg, "conn", conn->id) ||
+	       rdma_nl_put_driver_u32(msg, "mpa_revision", conn->terms.revision) ||
+	       rdma_nl_put_driver_u32(msg, "crc", conn->terms.crc) ||
+	       rdma_nl_put_driver_u32(msg, "peer_to_peer", conn->terms.peer_to_peer) ||
+	       rdma_nl_put_driver_u32(msg, "extensions", conn->terms.siw) ||
+	       rdma_nl_put_driver_u32(msg, "max_fpdu", conn->tx.max_fpdu ?: conn->terms.max_fpdu) ||
+	       rdma_nl_put_driver_u32(msg, "ird", conn->terms.ird) ||
+	       rdma_nl_put_driver_u32(msg, "ord", conn->terms.ord);
+}
+
+const struct siw_transport siw_iwarp = {
+	.setup = siw_iwarp_setup,
+	.cleanup = siw_conn_abort_all,
+	.step = siw_engine_step,
+	.drain = siw_iwarp_drain,
+	.stop = siw_iwarp_stop,
+	.describe = siw_iwarp_describe,
+};
+
+int siw_iwarp_init(void)
+{
+	/* Not siw_wq, since its work waits for that queue's. */
+	siw_cm_wq = alloc_workqueue("siw_cm", WQ_UNBOUND | WQ_MEM_RECLAIM, 0);
+	return siw_cm_wq ? 0 : -ENOMEM;
+}
+
+void siw_iwarp_exit(void)
+{
+	destroy_workqueue(siw_cm_wq);
+	/* For callbacks of listening sockets that are still running, then for ours. */
+	synchronize_net();
+	rcu_barrier();
+	siw_stage_exit();
+}

@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause */
+#ifndef SIW_TX_H
+#define SIW_TX_H
+
+#include "stage.h"
+#include "terminate.h"
+#include "verbs/qp.h"
+
+/* The message that is being cut into FPDUs. Messages never interleave. */
+struct siw_outgoing {
+	bool active;
+	bool response;
+	struct rdmap_control control;	/* the header of its first segment */
+	struct siw_wqe *wqe;		/* if it comes from the send queue */
+	const void *data;		/* the payload, or else */
+	struct siw_buffer buffer;
+	u32 length;
+	u32 offset;
+};
+
+/* Why siw_tx_stage() has stopped. */
+enum siw_tx_stop {
+	SIW_TX_IDLE,		/* there is nothing more */
+	SIW_TX_FULL,		/* there may be more, once this is sent */
+	SIW_TX_STALLED,		/* the next request waits for earlier ones */
+	SIW_TX_NO_MEMORY,
+	SIW_TX_FAILED,		/* see @end */
+};
+
+struct siw_tx {
+	struct siw_outgoing out;
+	u32 next;		/* the first request that is not all staged */
+	u32 send_msn;		/* the last ones used */
+	u32 read_msn;
+	u32 reads;		/* ours, that await their response */
+	u32 budget;		/* left of this batch, in bytes */
+	u32 max_fpdu;
+	u32 mss;		/* if FPDUs may not cross the end of a segment */
+	u32 segment_room;
+	u32 delay_us;
+	enum siw_tx_stop stop;
+	enum siw_end end;
+	bool held;		/* the peer must speak first */
+	bool blocked;		/* until the socket has room */
+	bool owes_write;	/* an empty one, before any request */
+	bool owes_read;
+	struct siw_stage stage;
+};
+
+void siw_tx_stage(struct siw_conn *conn, u32 budget, u32 mss);
+
+#endif /* SIW_TX_H */

@@ -1,0 +1,159 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause */
+/* The wire formats of MPA (RFC 5044, 6581), DDP (RFC 5041) and RDMAP (RFC 5040). */
+#ifndef SIW_WIRE_H
+#define SIW_WIRE_H
+
+#include <linux/bits.h>
+#include <linux/types.h>
+
+/* Connection set-up: RFC 5044 section 7.1. */
+
+#define MPA_REQUEST_KEY		"MPA ID Req Frame"
+#define MPA_REPLY_KEY		"MPA ID Rep Frame"
+#define MPA_MAX_PRIVATE		512
+
+#define MPA_MARKERS		0x80
+#define MPA_CRC			0x40
+#define MPA_REJECT		0x20
+#define MPA_ENHANCED		0x10	/* private data starts with struct mpa_depths */
+
+/*
+ * Reserved bits, by which two of this driver know each other. Other stacks
+ * answer with none, or repeat the request's, so the answer is a different bit.
+ */
+#define MPA_SIW_BITS		0x0f
+#define MPA_SIW_ASK		0x04
+#define MPA_SIW_ANSWER		0x02
+
+struct mpa_frame {
+	u8 key[16];
+	u8 flags;
+	u8 revision;
+	__be16 private_length;
+	u8 private_data[MPA_MAX_PRIVATE];
+};
+
+#define MPA_FRAME_HEADER	offsetof(struct mpa_frame, private_data)
+
+/* RFC 6581 section 9. */
+struct mpa_depths {
+	__be16 ird;
+	__be16 ord;
+} __packed;
+
+#define MPA_DEPTH		GENMASK(13, 0)	/* all ones: not negotiated */
+#define MPA_IRD_PEER_TO_PEER	0x8000
+#define MPA_ORD_WRITE_RTR	0x8000
+#define MPA_ORD_READ_RTR	0x4000
+
+/*
+ * An FPDU (RFC 5044 section 4.1) is a length, a DDP segment, padding to four
+ * bytes, and a CRC32C, whose room is there even if it is not in use.
+ */
+#define MPA_LENGTH_SIZE		2
+#define MPA_CRC_SIZE		4
+#define MPA_ALIGN		4
+
+#define DDP_TAGGED		0x80
+#define DDP_LAST		0x40
+#define DDP_VERSION_MASK	0x03
+#define DDP_VERSION		0x01
+
+#define RDMAP_VERSION_MASK	0xc0
+#define RDMAP_VERSION		0x40
+#define RDMAP_OPCODE_MASK	0x0f
+
+/* RFC 5040 section 4.3. */
+enum rdmap_opcode {
+	RDMAP_WRITE,
+	RDMAP_READ_REQUEST,
+	RDMAP_READ_RESPONSE,
+	RDMAP_SEND,
+	RDMAP_SEND_INVALIDATE,
+	RDMAP_SEND_SOLICITED,
+	RDMAP_SEND_SOLICITED_INVALIDATE,
+	RDMAP_TERMINATE,
+	RDMAP_NUM_OPCODES
+};
+
+enum ddp_queue {
+	DDP_QUEUE_SEND,
+	DDP_QUEUE_READ,
+	DDP_QUEUE_TERMINATE,
+	DDP_NUM_QUEUES
+};
+
+/* The start of an FPDU: RFC 5041 sections 4.2 and 4.3. */
+struct ddp_header {
+	__be16 length;		/* of the segment: not this field, padding or CRC */
+	u8 ddp;
+	u8 rdmap;
+	__be32 stag;		/* tagged: the sink; untagged: to invalidate */
+	union {
+		__be64 tagged_offset;
+		struct {
+			__be32 queue;
+			__be32 msn;
+			__be32 offset;
+		};
+	} __packed;
+} __packed;
+
+#define DDP_CONTROL_SIZE	offsetofend(struct ddp_header, rdmap)
+#define DDP_TAGGED_SIZE		offsetofend(struct ddp_header, tagged_offset)
+#define DDP_UNTAGGED_SIZE	sizeof(struct ddp_header)
+
+/* RFC 5040 section 4.4. */
+struct rdmap_read {
+	__be32 sink_stag;
+	__be64 sink_offset;
+	__be32 length;
+	__be32 source_stag;
+	__be64 source_offset;
+} __packed;
+
+/* RFC 5040 section 4.8. */
+struct rdmap_terminate {
+	__be16 cause;		/* layer, type and code */
+	u8 flags;
+	u8 reserved;
+	struct ddp_header culprit;
+	struct rdmap_read read;
+} __packed;
+
+#define TERMINATE_HAS_LENGTH	0x80
+#define TERMINATE_HAS_DDP	0x40
+#define TERMINATE_HAS_RDMAP	0x20
+
+/* A layer and a type, to which the RFCs' codes are added. */
+#define TERMINATE_TYPE_MASK	0xff00
+#define TERMINATE_LOCAL		0x0000
+#define TERMINATE_PROTECTION	0x0100
+#define TERMINATE_OPERATION	0x0200
+#define TERMINATE_TAGGED	0x1100
+#define TERMINATE_UNTAGGED	0x1200
+#define TERMINATE_MPA		0x2000
+
+/* An FPDU whose payload is for RDMAP itself. */
+struct rdmap_control {
+	struct ddp_header header;
+	union {
+		struct rdmap_read read;
+		struct rdmap_terminate terminate;
+	};
+} __packed;
+
+/*
+ * Between two of this driver the first FPDU each way, the initiator's first, is
+ * a greeting: an empty WRITE, and so an RTR too. Its STag holds feature bits,
+ * none so far, and its offset the largest FPDU that the sender wants. Unknown
+ * bits of both are ignored.
+ */
+struct siw_hello {
+	u8 header[DDP_TAGGED_SIZE];
+	__le32 crc;
+} __packed;
+
+#define SIW_HELLO_MAX_FPDU	GENMASK_ULL(31, 0)
+
+#endif /* SIW_WIRE_H */

@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+/* A link's settings, in /sys/class/infiniband/<link>/settings/. */
+#include "siw.h"
+
+#define SIW_MAX_TIMEOUT_MS	(3600 * MSEC_PER_SEC)
+
+const struct siw_settings siw_default_settings = {
+	.crc = 0,
+	.mpa_revision = 2,
+	.peer_to_peer = 1,
+	.extensions = 1,
+	.max_fpdu = SIW_MAX_FPDU,
+	.connect_timeout_ms = 20 * MSEC_PER_SEC,
+	.recv_timeout_ms = 5 * MSEC_PER_SEC,
+	.close_timeout_ms = 10 * MSEC_PER_SEC,
+	.peer_timeout_ms = 60 * MSEC_PER_SEC,
+};
+
+struct siw_setting {
+	struct device_attribute attr;
+	size_t offset;
+	u32 min;
+	u32 max;
+};
+
+static u32 *siw_setting_value(struct device *device, const struct siw_setting *setting)
+{
+	struct siw_device *dev = rdma_device_to_drv_device(device, struct siw_device, ibdev);
+
+	return (void *)&dev->settings + setting->offset;
+}
+
+static ssize_t siw_setting_show(struct device *device, struct device_attribute *attr,
+				char *buf)
+{
+	struct siw_setting *setting = container_of(attr, struct siw_setting, attr);
+
+	return sysfs_emit(buf, "%u\n", READ_ONCE(*siw_setting_value(device, setting)));
+}
+
+static ssize_t siw_setting_store(struct device *device, struct device_attribute *attr,
+				 const char *buf, size_t count)
+{
+	struct siw_setting *setting = container_of(attr, struct siw_setting, attr);
+	u32 value;
+
+	if (kstrtou32(buf, 10, &value) || value < setting->min || value > setting->max)
+		return -EINVAL;
+
+	WRITE_ONCE(*siw_setting_value(device, setting), value);
+	return count;
+}
+
+#define SIW_SETTING(name, low, high)						\
+	(&(struct siw_setting) {						\
+		.attr = __ATTR(name, 0644, siw_setting_show, siw_setting_store), \
+		.offset = offsetof(struct siw_settings, name),			\
+		.min = (low),							\
+		.max = (high),							\
+	}.attr.attr)
+
+static struct attribute *siw_settings_attrs[] = {
+	SIW_SETTING(crc, 0, 1),
+	SIW_SETTING(mpa_revision, 1, 2),
+	SIW_SETTING(peer_to_peer, 0, 1),
+	SIW_SETTING(extensions, 0, 1),
+	SIW_SETTING(max_fpdu, SIW_MIN_FPDU, SIW_MAX_FPDU),
+	SIW_SETTING(connect_timeout_ms, 100, SIW_MAX_TIMEOUT_MS),
+	SIW_SETTING(recv_timeout_ms, 0, SIW_MAX_TIMEOUT_MS),
+	SIW_SETTING(close_timeout_ms, 100, SIW_MAX_TIMEOUT_MS),
+	SIW_SETTING(peer_timeout_ms, 2000, SIW_MAX_TIMEOUT_MS),
+	NULL
+};
+
+const struct attribute_group siw_settings_group = {
+	.name = "settings",
+	.attrs = siw_settings_attrs,
+};

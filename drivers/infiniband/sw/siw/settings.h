@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause */
+#ifndef SIW_SETTINGS_H
+#define SIW_SETTINGS_H
+
+#include <linux/sizes.h>
+#include <linux/sysfs.h>
+
+#define SIW_MIN_FPDU	128
+#define SIW_MAX_FPDU	SZ_64K
+
+/* A connection copies these when it starts. The manual describes each. */
+struct siw_settings {
+	u32 crc;
+	u32 mpa_revision;
+	u32 peer_to_peer;
+	u32 extensions;
+	u32 max_fpdu;
+	u32 connect_timeout_ms;
+	u32 recv_timeout_ms;
+	u32 close_timeout_ms;
+	u32 peer_timeout_ms;
+};
+
+extern const struct siw_settings siw_default_settings;
+extern const struct attribute_group siw_settings_group;
+
+#endif /* SIW_SETTINGS_H */

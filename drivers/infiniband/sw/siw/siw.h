@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause */
+/* A link: one RDMA device on one network interface, and its limits. */
+#ifndef SIW_H
+#define SIW_H
+
+#include <linux/netdevice.h>
+#include <linux/sizes.h>
+#include <linux/xarray.h>
+#include <rdma/ib_verbs.h>
+#include <rdma/siw-abi.h>
+
+#include "counters.h"
+#include "settings.h"
+
+#define SIW_MAX_OBJECTS		SZ_1M	/* of each enum siw_object, per link */
+#define SIW_MAX_WR		SZ_32K
+#define SIW_MAX_CQE		SZ_4M
+#define SIW_MAX_MESSAGE		SZ_2G
+#define SIW_MAX_READS		128
+#define SIW_MAX_FAST_REG_PAGES	512
+
+/*
+ * Kernel clients may ask for this many SGEs. The device advertises SIW_MAX_SGE,
+ * because the core shows the same attributes to them and to processes.
+ */
+#define SIW_MAX_KERNEL_SGE	16
+
+enum siw_object {
+	SIW_OBJECT_PD,
+	SIW_OBJECT_CQ,
+	SIW_OBJECT_QP,
+	SIW_OBJECT_SRQ,
+	SIW_OBJECT_MR,
+	SIW_NUM_OBJECTS
+};
+
+struct siw_device;
+struct siw_qp;
+
+/**
+ * struct siw_transport - all that the verbs know of a wire protocol
+ * @setup: fill in what the RDMA core needs to know of the protocol
+ * @cleanup: the link has no users left; end whatever outlived them
+ * @step: send and receive for one budget, with bottom halves disabled and
+ *	without the queue pair's lock; return whether more is ready
+ * @drain: the queue pair entered SQD; its lock is held
+ * @stop: the queue pair entered ERR or RESET; its lock is held, and its queues
+ *	must not be touched once that is released
+ * @describe: add the connection to a resource dump; the lock is held
+ */
+struct siw_transport {
+	void (*setup)(struct siw_device *dev);
+	void (*cleanup)(struct siw_device *dev);
+	bool (*step)(struct siw_qp *qp);
+	void (*drain)(struct siw_qp *qp);
+	void (*stop)(struct siw_qp *qp);
+	int (*describe)(struct siw_qp *qp, struct sk_buff *msg);
+};
+
+struct siw_device {
+	struct ib_device ibdev;
+	const struct siw_transport *transport;
+	struct net_device *netdev;
+	netdevice_tracker netdev_tracker;
+	struct siw_counters __percpu *counters;
+	struct siw_settings settings;
+
+	struct xarray mrs;		/* by the upper 24 bits of the key */
+	struct xarray qps;		/* by number */
+	struct xarray conns;		/* the transport's */
+	u32 next_qp;
+	u32 next_conn;
+	atomic_t objects[SIW_NUM_OBJECTS];
+
+	/* Under the lock of the list of links. */
+	struct list_head node;
+	enum ib_port_state port_state;
+	bool netdev_gone;
+};
+
+/* Runs queue pairs past their budget. Nothing on it waits for other work. */
+extern struct workqueue_struct *siw_wq;
+
+void siw_device_setup(struct siw_device *dev);
+
+static inline struct siw_device *to_siw_device(struct ib_device *ibdev)
+{
+	return container_of(ibdev, struct siw_device, ibdev);
+}
+
+static inline int siw_object_add(struct siw_device *dev, enum siw_object kind)
+{
+	return atomic_add_unless(&dev->objects[kind], 1, SIW_MAX_OBJECTS) ? 0 : -ENOMEM;
+}
+
+static inline void siw_object_remove(struct siw_device *dev, enum siw_object kind)
+{
+	atomic_dec(&dev->objects[kind]);
+}
+
+static inline void siw_count(struct siw_device *dev, enum siw_counter counter, u32 n)
+{
+	this_cpu_add(dev->counters->value[counter], n);
+}
+
+#endif /* SIW_H */

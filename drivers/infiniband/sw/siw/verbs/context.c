@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+/* Contexts and protection domains. */
+#include "context.h"
+
+/* Answer a process's command. A kernel client has no @udata, and gets nothing. */
+int siw_respond(struct ib_udata *udata, void *response, size_t size)
+{
+	if (!udata)
+		return 0;
+	if (udata->outlen < size)
+		return -EINVAL;
+	return ib_copy_to_udata(udata, response, size);
+}
+
+int siw_alloc_ucontext(struct ib_ucontext *ibucontext, struct ib_udata *udata)
+{
+	struct siw_uresp_alloc_ctx response = { .dev_id = ibucontext->device->index };
+
+	return siw_respond(udata, &response, sizeof(response));
+}
+
+/*
+ * A context owns nothing but its objects, which the core destroys. A ring that
+ * is still mapped then keeps its own pages, so a link can go under its users.
+ */
+void siw_release_ucontext(struct ib_ucontext *ibucontext)
+{
+}
+
+int siw_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
+{
+	return siw_object_add(to_siw_device(ibpd->device), SIW_OBJECT_PD);
+}
+
+int siw_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata)
+{
+	siw_object_remove(to_siw_device(ibpd->device), SIW_OBJECT_PD);
+	return 0;
+}

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause */
+#ifndef SIW_CONTEXT_H
+#define SIW_CONTEXT_H
+
+#include "siw.h"
+
+struct siw_ucontext {
+	struct ib_ucontext ibucontext;
+};
+
+struct siw_pd {
+	struct ib_pd ibpd;
+};
+
+int siw_alloc_ucontext(struct ib_ucontext *ibucontext, struct ib_udata *udata);
+void siw_release_ucontext(struct ib_ucontext *ibucontext);
+int siw_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata);
+int siw_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata);
+int siw_respond(struct ib_udata *udata, void *response, size_t size);
+
+#endif /* SIW_CONTEXT_H */

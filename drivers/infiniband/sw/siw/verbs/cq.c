@@ -1,0 +1,204 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+/* Completion queues. */
+#include <rdma/uverbs_ioctl.h>
+
+#include "context.h"
+#include "cq.h"
+#include "qp.h"
+
+static bool siw_cqe_valid(struct siw_cqe *cqe)
+{
+	/* Pairs with the other side's release of the entry. */
+	return smp_load_acquire(&cqe->flags) & SIW_WQE_VALID;
+}
+
+static void siw_cq_overflow_work(struct work_struct *work)
+{
+	struct siw_cq *cq = container_of(work, struct siw_cq, overflow_work);
+	struct siw_device *dev = to_siw_device(cq->ibcq.device);
+	struct ib_event event = {
+		.device = &dev->ibdev,
+		.element.cq = &cq->ibcq,
+		.event = IB_EVENT_CQ_ERR,
+	};
+	unsigned long number;
+	struct siw_qp *qp;
+
+	siw_count(dev, SIW_CQ_OVERFLOWS, 1);
+	if (cq->ibcq.event_handler)
+		cq->ibcq.event_handler(&event, cq->ibcq.cq_context);
+
+	xa_for_each(&dev->qps, number, qp) {
+		qp = siw_qp_find(dev, number);
+		if (!qp)
+			continue;
+		if (qp->sq.cq == cq || qp->rq.cq == cq) {
+			siw_qp_lock(qp);
+			siw_qp_overflow(qp);
+			siw_qp_unlock(qp);
+		}
+		siw_qp_put(qp);
+		cond_resched();
+	}
+}
+
+/* Publish a completion, without notifying. Once one did not fit, none does. */
+bool siw_cq_add(struct siw_cq *cq, struct ib_qp *ibqp, const struct siw_cqe *cqe)
+{
+	struct siw_cqe *slot = siw_ring_at(&cq->ring, cq->ring.head);
+
+	lockdep_assert_held(&cq->lock);
+
+	if (unlikely(cq->overflowed))
+		return false;
+	if (unlikely(siw_cqe_valid(slot))) {
+		cq->overflowed = true;
+		queue_work(siw_wq, &cq->overflow_work);
+		return false;
+	}
+
+	slot->id = cqe->id;
+	slot->opcode = cqe->opcode;
+	slot->status = cqe->status;
+	slot->bytes = cqe->bytes;
+	slot->imm_data = cqe->imm_data;
+	if (cq->ring.map)
+		slot->qp_id = ibqp->qp_num;
+	else
+		slot->base_qp = ibqp;
+	/* Pairs with the consumer's acquire. */
+	smp_store_release(&slot->flags, cqe->flags | SIW_WQE_VALID);
+	cq->ring.head++;
+	return true;
+}
+
+/* Send the event if the queue is armed for one of the SIW_NOTIFY_* in @kinds. */
+void siw_cq_notify(struct siw_cq *cq, u32 kinds)
+{
+	/* Pairs with the barrier between arming and polling. */
+	smp_mb();
+	if (!(READ_ONCE(cq->ctrl->flags) & kinds))
+		return;
+
+	guard(spinlock)(&cq->lock);
+	if (xchg(&cq->ctrl->flags, SIW_NOTIFY_NOT) && cq->ibcq.comp_handler)
+		cq->ibcq.comp_handler(&cq->ibcq, cq->ibcq.cq_context);
+}
+
+/* Withdraw the completions that point to a queue pair which is being freed. */
+void siw_cq_forget(struct siw_cq *cq, struct ib_qp *ibqp)
+{
+	struct siw_ring *ring = &cq->ring;
+
+	if (ring->map)
+		return;
+
+	guard(spinlock_irqsave)(&cq->poll_lock);
+	for (u32 i = 0; i < ring->size; i++) {
+		struct siw_cqe *cqe = siw_ring_at(ring, ring->tail + i);
+
+		if (!siw_cqe_valid(cqe))
+			break;
+		if (cqe->base_qp == ibqp)
+			cqe->base_qp = NULL;
+	}
+}
+
+int siw_poll_cq(struct ib_cq *ibcq, int count, struct ib_wc *wc)
+{
+	struct siw_cq *cq = to_siw_cq(ibcq);
+	int polled = 0;
+
+	guard(spinlock_irqsave)(&cq->poll_lock);
+	while (polled < count) {
+		struct siw_cqe *cqe = siw_ring_at(&cq->ring, cq->ring.tail);
+
+		if (!siw_cqe_valid(cqe))
+			break;
+		if (cqe->base_qp)
+			wc[polled++] = (struct ib_wc) {
+				.wr_id = cqe->id,
+				.status = siw_wc_status[cqe->status],
+				.opcode = siw_opcodes[cqe->opcode].wc_opcode,
+				.byte_len = cqe->bytes,
+				.qp = cqe->base_qp,
+				.ex.invalidate_rkey = cqe->inval_stag,
+				.wc_flags = cqe->flags & SIW_WQE_REM_INVAL ?
+					    IB_WC_WITH_INVALIDATE : 0,
+				.port_num = 1,
+			};
+		/* Pairs with the producer's acquire. */
+		smp_store_release(&cqe->flags, 0);
+		cq->ring.tail++;
+	}
+	return polled;
+}
+
+int siw_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
+{
+	struct siw_cq *cq = to_siw_cq(ibcq);
+
+	guard(spinlock_irqsave)(&cq->poll_lock);
+
+	/* Asking for solicited completions does not undo asking for the next. */
+	if ((flags & IB_CQ_SOLICITED_MASK) == IB_CQ_SOLICITED)
+		cmpxchg(&cq->ctrl->flags, SIW_NOTIFY_NOT, SIW_NOTIFY_SOLICITED);
+	else
+		WRITE_ONCE(cq->ctrl->flags, SIW_NOTIFY_NEXT_COMPLETION);
+	/* Pairs with siw_cq_notify(). */
+	smp_mb();
+
+	return (flags & IB_CQ_REPORT_MISSED_EVENTS) &&
+	       siw_cqe_valid(siw_ring_at(&cq->ring, cq->ring.tail));
+}
+
+int siw_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
+		  struct uverbs_attr_bundle *attrs)
+{
+	struct ib_udata *udata = attrs ? &attrs->driver_udata : NULL;
+	struct siw_device *dev = to_siw_device(ibcq->device);
+	struct siw_uresp_create_cq response = {};
+	struct siw_cq *cq = to_siw_cq(ibcq);
+	struct siw_ring *ring = &cq->ring;
+	int err;
+
+	if (attr->flags)
+		return -EOPNOTSUPP;
+	if (!attr->cqe || attr->cqe > SIW_MAX_CQE ||
+	    attr->comp_vector >= dev->ibdev.num_comp_vectors)
+		return -EINVAL;
+
+	err = siw_object_add(dev, SIW_OBJECT_CQ);
+	if (err)
+		return err;
+
+	spin_lock_init(&cq->lock);
+	spin_lock_init(&cq->poll_lock);
+	INIT_WORK(&cq->overflow_work, siw_cq_overflow_work);
+	err = siw_ring_create(ring, attr->cqe, sizeof(struct siw_cqe), sizeof(*cq->ctrl), udata);
+	if (err)
+		goto destroy;
+	cq->ctrl = ring->entries + ring->size * ring->stride;
+	ibcq->cqe = ring->size;
+
+	response.num_cqe = ring->size;
+	response.cq_key = siw_ring_key(ring);
+	err = siw_respond(udata, &response, sizeof(response));
+	if (err)
+		goto destroy;
+	return 0;
+
+destroy:
+	siw_destroy_cq(ibcq, udata);
+	return err;
+}
+
+int siw_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
+{
+	struct siw_cq *cq = to_siw_cq(ibcq);
+
+	cancel_work_sync(&cq->overflow_work);
+	siw_ring_destroy(&cq->ring);
+	siw_object_remove(to_siw_device(ibcq->device), SIW_OBJECT_CQ);
+	return 0;
+}

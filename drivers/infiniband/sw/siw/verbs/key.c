@@ -1,0 +1,210 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+/*
+ * Every access to registered memory, and every change of a key by a request.
+ *
+ * All of it runs with bottom halves disabled, which keeps a region that was
+ * found from being freed. Bytes move under the region's read lock, so none
+ * moves once the write lock has been taken and the key is gone.
+ */
+#include <linux/bitfield.h>
+
+#include "key.h"
+
+static struct siw_mr *siw_key_find(const struct ib_pd *pd, u32 key)
+{
+	lockdep_assert_in_softirq();
+
+	return xa_load(&to_siw_device(pd->device)->mrs, FIELD_GET(SIW_KEY_INDEX, key));
+}
+
+void siw_key_release(struct siw_grip *grip)
+{
+	if (!grip->mr)
+		return;
+
+	__acquire(&grip->mr->lock);
+	read_unlock(&grip->mr->lock);
+	grip->mr = NULL;
+}
+
+static noinline enum siw_fault siw_key_grip(struct siw_grip *grip, const struct ib_pd *pd,
+					    u32 key)
+{
+	struct siw_mr *mr;
+
+	siw_key_release(grip);
+	mr = siw_key_find(pd, key);
+	if (!mr || READ_ONCE(mr->key) != key)
+		return SIW_FAULT_KEY;
+	if (mr->pd != pd)
+		return SIW_FAULT_DOMAIN;
+
+	read_lock(&mr->lock);
+	if (READ_ONCE(mr->key) != key) {
+		read_unlock(&mr->lock);
+		return SIW_FAULT_KEY;
+	}
+	__release(&mr->lock);
+	grip->mr = mr;
+	grip->key = key;
+	return SIW_FAULT_NONE;
+}
+
+static __always_inline enum siw_fault siw_key_use(struct siw_grip *grip, const struct ib_pd *pd,
+						  const struct siw_sge *sge, u32 access)
+{
+	const struct siw_mr *mr;
+	u64 end;
+
+	if (!grip->mr || grip->key != sge->lkey || grip->mr->pd != pd) {
+		enum siw_fault fault = siw_key_grip(grip, pd, sge->lkey);
+
+		if (fault)
+			return fault;
+	}
+
+	mr = grip->mr;
+	if (access & ~mr->access)
+		return SIW_FAULT_RIGHTS;
+	if (check_add_overflow(sge->laddr, sge->length, &end))
+		return SIW_FAULT_WRAP;
+	if (sge->laddr < mr->iova || end - mr->iova > mr->length)
+		return SIW_FAULT_BOUNDS;
+	return SIW_FAULT_NONE;
+}
+
+/* May all of @sge be used now? An empty one needs no key. */
+enum siw_fault siw_key_check(struct siw_grip *grip, const struct ib_pd *pd,
+			     const struct siw_sge *sge, u32 access)
+{
+	return sge->length ? siw_key_use(grip, pd, sge, access) : SIW_FAULT_NONE;
+}
+
+static void siw_mr_copy(const struct siw_mr *mr, u64 address, void *data, u32 length, bool write)
+{
+	u64 offset = address - mr->iova + mr->first_offset;
+	void *const *page = mr->pages + (mr->page_shift ? offset >> mr->page_shift : 0);
+	u32 page_size = 1U << mr->page_shift;
+	u32 skip = offset & (page_size - 1);
+
+	while (length) {
+		void *memory = ib_virt_dma_to_ptr(address);
+		u32 run = length;
+
+		if (mr->page_shift) {
+			/* Pages that follow each other in memory go in one piece. */
+			memory = *page++ + skip;
+			run = page_size - skip;
+			for (; run < length && *page == memory + run; page++)
+				run += page_size;
+			run = min(run, length);
+			skip = 0;
+		}
+
+		if (write)
+			memcpy(memory, data, run);
+		else
+			memcpy(data, memory, run);
+		data += run;
+		length -= run;
+	}
+}
+
+/**
+ * siw_key_copy() - move bytes into or out of registered memory
+ * @grip: of the queue pair
+ * @buffer: whose SGEs add up to @offset + @length or more
+ * @offset: into @buffer
+ * @data: the other end of the copy
+ * @length: bytes to move
+ *
+ * Return: the fault of the first SGE that may not be used, if any.
+ */
+enum siw_fault siw_key_copy(struct siw_grip *grip, const struct siw_buffer *buffer, u32 offset,
+			    void *data, u32 length)
+{
+	bool write = buffer->access & (IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE);
+
+	for (const struct siw_sge *sge = buffer->sge; length; sge++) {
+		enum siw_fault fault;
+		u32 part;
+
+		if (offset >= sge->length) {
+			offset -= sge->length;
+			continue;
+		}
+
+		fault = siw_key_use(grip, buffer->pd, sge, buffer->access);
+		if (fault)
+			return fault;
+
+		part = min(length, sge->length - offset);
+		siw_mr_copy(grip->mr, sge->laddr + offset, data, part, write);
+		data += part;
+		length -= part;
+		offset = 0;
+	}
+	return SIW_FAULT_NONE;
+}
+
+static enum siw_fault siw_key_may_change(const struct siw_mr *mr, const struct ib_pd *pd)
+{
+	if (!mr)
+		return SIW_FAULT_KEY;
+	if (mr->pd != pd)
+		return SIW_FAULT_DOMAIN;
+	return mr->max_pages ? SIW_FAULT_NONE : SIW_FAULT_RIGHTS;
+}
+
+/* Grant what siw_map_mr_sg() has prepared, under @key. */
+enum siw_fault siw_key_register(struct siw_grip *grip, const struct ib_pd *pd, u32 key,
+				u32 access)
+{
+	struct siw_mr *mr = siw_key_find(pd, key);
+	enum siw_fault fault = siw_key_may_change(mr, pd);
+	u64 length, prepared;
+	u32 pages;
+
+	if (fault)
+		return fault;
+
+	pages = mr->prepared_pages;
+	length = mr->ibmr.length;
+	prepared = (u64)pages * mr->ibmr.page_size;
+	if (!pages || length > prepared - mr->prepared_offset)
+		return SIW_FAULT_BOUNDS;
+
+	siw_key_release(grip);
+	WRITE_ONCE(mr->key, 0);
+	guard(write_lock)(&mr->lock);
+	memcpy(mr->pages, mr->pages + mr->max_pages, pages * sizeof(*mr->pages));
+	mr->access = access;
+	mr->page_shift = ilog2(mr->ibmr.page_size);
+	mr->first_offset = mr->prepared_offset;
+	mr->iova = access & IB_ZERO_BASED ? 0 : mr->ibmr.iova;
+	mr->length = length;
+	WRITE_ONCE(mr->key, key);
+	return SIW_FAULT_NONE;
+}
+
+/* Withdraw a fast registration. Its owner may do so twice, a peer only once. */
+enum siw_fault siw_key_invalidate(struct siw_grip *grip, const struct ib_pd *pd, u32 key,
+				  bool remote)
+{
+	struct siw_mr *mr = siw_key_find(pd, key);
+	enum siw_fault fault = siw_key_may_change(mr, pd);
+	u32 old;
+
+	if (fault)
+		return fault;
+
+	old = cmpxchg(&mr->key, key, 0);
+	if (old != key && (old || remote))
+		return SIW_FAULT_KEY;
+
+	/* Wait for the other queue pairs that hold it, for one step at most. */
+	siw_key_release(grip);
+	write_lock(&mr->lock);
+	write_unlock(&mr->lock);
+	return SIW_FAULT_NONE;
+}

@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause */
+#ifndef SIW_KEY_H
+#define SIW_KEY_H
+
+#include "mr.h"
+
+enum siw_fault {
+	SIW_FAULT_NONE,
+	SIW_FAULT_KEY,
+	SIW_FAULT_DOMAIN,
+	SIW_FAULT_RIGHTS,
+	SIW_FAULT_WRAP,
+	SIW_FAULT_BOUNDS,
+	SIW_NUM_FAULTS
+};
+
+/*
+ * The region that a queue pair used last, read-locked. It saves a look-up per
+ * message, and is let go before the queue pair's lock is.
+ */
+struct siw_grip {
+	struct siw_mr *mr;
+	u32 key;
+};
+
+/* Memory by its keys, and what is to be done with it. */
+struct siw_buffer {
+	const struct siw_sge *sge;
+	const struct ib_pd *pd;
+	u32 access;		/* IB_ACCESS_*; with a right to write, it is written */
+};
+
+void siw_key_release(struct siw_grip *grip);
+enum siw_fault siw_key_check(struct siw_grip *grip, const struct ib_pd *pd,
+			     const struct siw_sge *sge, u32 access);
+enum siw_fault siw_key_copy(struct siw_grip *grip, const struct siw_buffer *buffer, u32 offset,
+			    void *data, u32 length);
+enum siw_fault siw_key_register(struct siw_grip *grip, const struct ib_pd *pd, u32 key,
+				u32 access);
+enum siw_fault siw_key_invalidate(struct siw_grip *grip, const struct ib_pd *pd, u32 key,
+				  bool remote);
+
+#endif /* SIW_KEY_H */

@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause */
+#ifndef SIW_MR_H
+#define SIW_MR_H
+
+#include "siw.h"
+
+/* A key is a random index, above eight bits that fast registration may choose. */
+#define SIW_KEY_INDEX	GENMASK(31, 8)
+
+struct ib_dmah;
+
+struct siw_mr {
+	struct ib_mr ibmr;
+	const struct ib_pd *pd;
+	struct ib_umem *umem;
+	struct rcu_head rcu;
+	u32 index;
+	u32 key;		/* 0 while it grants nothing */
+
+	/* Read-held while bytes move. Nothing that waits nests inside it. */
+	rwlock_t lock;
+	u32 access;
+	u32 page_shift;		/* 0: addresses are the kernel's own */
+	u32 first_offset;	/* of @iova, in the first page */
+	u64 iova;
+	u64 length;
+
+	/*
+	 * A region for fast registration has a second list of @max_pages
+	 * behind the first, where its client prepares the next registration.
+	 */
+	u32 max_pages;
+	u32 prepared_pages;
+	u32 prepared_offset;
+	void *pages[];
+};
+
+static inline struct siw_mr *to_siw_mr(struct ib_mr *ibmr)
+{
+	return container_of(ibmr, struct siw_mr, ibmr);
+}
+
+struct ib_mr *siw_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length, u64 iova, int access,
+			      struct ib_dmah *dmah, struct ib_udata *udata);
+struct ib_mr *siw_get_dma_mr(struct ib_pd *ibpd, int access);
+struct ib_mr *siw_alloc_mr(struct ib_pd *ibpd, enum ib_mr_type type, u32 max_pages);
+int siw_map_mr_sg(struct ib_mr *ibmr, struct scatterlist *sg, int count, unsigned int *offset);
+int siw_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata);
+
+#endif /* SIW_MR_H */

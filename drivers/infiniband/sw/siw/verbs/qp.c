@@ -1,0 +1,330 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+/* The life of a queue pair: creation, states, failure and destruction. */
+#include <net/netlink.h>
+#include <rdma/rdma_netlink.h>
+
+#include "context.h"
+#include "cq.h"
+#include "qp.h"
+#include "trace.h"
+
+/* Numbers 0 and 1 have a meaning in InfiniBand, and programs pass on 24 bits. */
+#define SIW_QP_NUMBERS	XA_LIMIT(2, 0xfffffe)
+
+#define SIW_BEFORE_RTS	(BIT(IB_QPS_RESET) | BIT(IB_QPS_INIT) | BIT(IB_QPS_RTR))
+
+static const struct {
+	const char *name;
+	u32 from;	/* the states from which a client may ask for it */
+} siw_qp_states[] = {
+	[IB_QPS_RESET] = { "reset", U32_MAX },
+	[IB_QPS_INIT] = { "init", SIW_BEFORE_RTS },
+	[IB_QPS_RTR] = { "rtr", BIT(IB_QPS_INIT) | BIT(IB_QPS_RTR) },
+	[IB_QPS_RTS] = { "rts", BIT(IB_QPS_RTR) | BIT(IB_QPS_RTS) },
+	/* This is how a connection is closed, and the peer may have been faster. */
+	[IB_QPS_SQD] = { "sqd", ~(u32)BIT(IB_QPS_RESET) },
+	[IB_QPS_SQE] = { "sqe", 0 },
+	[IB_QPS_ERR] = { "err", U32_MAX },
+};
+
+struct siw_qp *siw_qp_find(struct siw_device *dev, u32 number)
+{
+	unsigned long flags;
+	struct siw_qp *qp;
+
+	xa_lock_irqsave(&dev->qps, flags);
+	qp = xa_load(&dev->qps, number);
+	if (qp)
+		refcount_inc(&qp->refs);
+	xa_unlock_irqrestore(&dev->qps, flags);
+	return qp;
+}
+
+void siw_qp_put(struct siw_qp *qp)
+{
+	if (refcount_dec_and_test(&qp->refs))
+		complete(&qp->unused);
+}
+
+void siw_qp_set_state(struct siw_qp *qp, enum ib_qp_state state)
+{
+	lockdep_assert_held(&qp->lock);
+
+	if (qp->state != state)
+		trace_siw_qp_state(qp, siw_qp_states[state].name);
+	WRITE_ONCE(qp->state, state);
+}
+
+/* Enter the error state, unless already there. A worker flushes, then raises @events. */
+void siw_qp_fail(struct siw_qp *qp, u32 events, const char *reason)
+{
+	lockdep_assert_held(&qp->lock);
+
+	if (qp->state == IB_QPS_ERR || qp->dying)
+		return;
+
+	siw_qp_set_state(qp, IB_QPS_ERR);
+	qp->end_reason = reason;
+	qp->flush_delay_us = 0;
+	qp->events |= events;
+	if (qp->ibqp.srq)
+		qp->events |= BIT(IB_EVENT_QP_LAST_WQE_REACHED);
+	qp->dev->transport->stop(qp);
+	siw_qp_defer(qp);
+}
+
+void siw_qp_overflow(struct siw_qp *qp)
+{
+	siw_qp_fail(qp, BIT(IB_EVENT_QP_FATAL), "cq_overflow");
+}
+
+static void siw_qp_reset(struct siw_qp *qp)
+{
+	siw_qp_set_state(qp, IB_QPS_RESET);
+	qp->dev->transport->stop(qp);
+	siw_queues_discard(qp);
+	qp->end_reason = NULL;
+}
+
+static int siw_qp_modify(struct siw_qp *qp, const struct ib_qp_attr *attr, int mask)
+{
+	if (qp->dying || ((mask & IB_QP_CUR_STATE) && attr->cur_qp_state != qp->state))
+		return -EINVAL;
+	if ((mask & IB_QP_STATE) && !(siw_qp_states[attr->qp_state].from & BIT(qp->state)))
+		return -EINVAL;
+
+	if (mask & IB_QP_ACCESS_FLAGS)
+		qp->access = attr->qp_access_flags;
+	/* A connection keeps the depths that it has negotiated. */
+	if ((mask & IB_QP_MAX_QP_RD_ATOMIC) && !rcu_access_pointer(qp->conn))
+		qp->max_rd_atomic = attr->max_rd_atomic;
+	if ((mask & IB_QP_MAX_DEST_RD_ATOMIC) && !rcu_access_pointer(qp->conn))
+		qp->max_dest_rd_atomic = attr->max_dest_rd_atomic;
+	if (!(mask & IB_QP_STATE))
+		return 0;
+
+	switch (attr->qp_state) {
+	case IB_QPS_RESET:
+		siw_qp_reset(qp);
+		break;
+	case IB_QPS_SQD:
+		if (qp->state == IB_QPS_SQD)
+			break;
+		if (qp->state == IB_QPS_RTS && rcu_access_pointer(qp->conn)) {
+			qp->notify_drained = (mask & IB_QP_EN_SQD_ASYNC_NOTIFY) &&
+					     attr->en_sqd_async_notify;
+			siw_qp_set_state(qp, IB_QPS_SQD);
+			qp->dev->transport->drain(qp);
+			break;
+		}
+		fallthrough;
+	case IB_QPS_ERR:
+		siw_qp_fail(qp, 0, "local_close");
+		break;
+	default:
+		siw_qp_set_state(qp, attr->qp_state);
+	}
+	return 0;
+}
+
+/*
+ * ib_modify_qp_is_ok() would refuse the masks of the iWARP connection manager.
+ * Attributes that TCP makes meaningless, such as timeouts, are ignored.
+ */
+int siw_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, struct ib_udata *udata)
+{
+	struct siw_qp *qp = to_siw_qp(ibqp);
+	int err;
+
+	if ((mask & ~IB_QP_ATTR_STANDARD_BITS) ||
+	    (mask & (IB_QP_AV | IB_QP_ALT_PATH | IB_QP_PATH_MIG_STATE | IB_QP_CAP)))
+		return -EOPNOTSUPP;
+	if ((mask & IB_QP_QKEY) ||
+	    ((mask & IB_QP_STATE) && attr->qp_state >= ARRAY_SIZE(siw_qp_states)) ||
+	    ((mask & IB_QP_PKEY_INDEX) && attr->pkey_index) ||
+	    ((mask & IB_QP_MAX_QP_RD_ATOMIC) && attr->max_rd_atomic > SIW_MAX_READS) ||
+	    ((mask & IB_QP_MAX_DEST_RD_ATOMIC) && attr->max_dest_rd_atomic > SIW_MAX_READS))
+		return -EINVAL;
+
+	siw_qp_lock(qp);
+	err = siw_qp_modify(qp, attr, mask);
+	siw_qp_unlock(qp);
+
+	/* Start the drain, or have the flush done when the call returns. */
+	if (!err && (mask & IB_QP_STATE) && attr->qp_state >= IB_QPS_SQD)
+		siw_qp_run(qp);
+	return err;
+}
+
+static void siw_qp_caps(const struct siw_qp *qp, struct ib_qp_cap *cap)
+{
+	cap->max_send_wr = qp->sq.posted.ring.size;
+	cap->max_send_sge = qp->sq.posted.max_sge;
+	cap->max_inline_data = siw_max_inline(&qp->sq.posted);
+	cap->max_recv_wr = qp->rq.posted.ring.size;
+	cap->max_recv_sge = qp->rq.posted.max_sge;
+}
+
+int siw_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
+		 struct ib_qp_init_attr *init)
+{
+	struct siw_qp *qp = to_siw_qp(ibqp);
+
+	*attr = (struct ib_qp_attr) {
+		.path_mtu = ib_mtu_int_to_enum(READ_ONCE(qp->dev->netdev->mtu)),
+		.port_num = 1,
+	};
+	siw_qp_caps(qp, &attr->cap);
+
+	siw_qp_lock(qp);
+	attr->qp_state = qp->state;
+	attr->cur_qp_state = qp->state;
+	attr->sq_draining = qp->state == IB_QPS_SQD;
+	attr->qp_access_flags = qp->access;
+	attr->max_rd_atomic = qp->max_rd_atomic;
+	attr->max_dest_rd_atomic = qp->max_dest_rd_atomic;
+	siw_qp_unlock(qp);
+
+	*init = (struct ib_qp_init_attr) {
+		.qp_context = ibqp->qp_context,
+		.send_cq = ibqp->send_cq,
+		.recv_cq = ibqp->recv_cq,
+		.srq = ibqp->srq,
+		.cap = attr->cap,
+		.sq_sig_type = qp->sq.signal_all ? IB_SIGNAL_ALL_WR : IB_SIGNAL_REQ_WR,
+		.qp_type = ibqp->qp_type,
+		.port_num = 1,
+	};
+	return 0;
+}
+
+int siw_fill_res_qp_entry(struct sk_buff *msg, struct ib_qp *ibqp)
+{
+	struct nlattr *table = nla_nest_start(msg, RDMA_NLDEV_ATTR_DRIVER);
+	struct siw_qp *qp = to_siw_qp(ibqp);
+	bool full;
+
+	if (!table)
+		return -EMSGSIZE;
+
+	siw_qp_lock(qp);
+	full = rdma_nl_put_driver_u32(msg, "sq_size", qp->sq.posted.ring.size) ||
+	       rdma_nl_put_driver_u32(msg, "sq_taken", qp->sq.active.head) ||
+	       rdma_nl_put_driver_u32(msg, "sq_sent", qp->sq.sent) ||
+	       rdma_nl_put_driver_u32(msg, "sq_completed", qp->sq.active.tail) ||
+	       rdma_nl_put_driver_u32(msg, "rq_size", qp->rq.posted.ring.size) ||
+	       rdma_nl_put_driver_u32(msg, "rq_taken", qp->rq.posted.ring.tail) ||
+	       (qp->end_reason && rdma_nl_put_driver_string(msg, "ended", qp->end_reason)) ||
+	       qp->dev->transport->describe(qp, msg);
+	siw_qp_unlock(qp);
+
+	if (full) {
+		nla_nest_cancel(msg, table);
+		return -EMSGSIZE;
+	}
+	nla_nest_end(msg, table);
+	return 0;
+}
+
+static int siw_qp_create_rings(struct siw_qp *qp, struct ib_qp_cap *cap, struct ib_udata *udata)
+{
+	struct siw_sq *sq = &qp->sq;
+	int err;
+
+	err = siw_wr_ring_create(&sq->posted, offsetof(struct siw_sqe, sge), &cap->max_send_wr,
+				 &cap->max_send_sge, udata);
+	if (err)
+		return err;
+	if (cap->max_inline_data > siw_max_inline(&sq->posted))
+		return -EINVAL;
+
+	err = siw_ring_create(&sq->active, cap->max_send_wr,
+			      struct_size_t(struct siw_wqe, sge, cap->max_send_sge), 0, NULL);
+	if (err || qp->ibqp.srq)
+		return err;
+
+	return siw_wr_ring_create(&qp->rq.posted, offsetof(struct siw_rqe, sge),
+				  &cap->max_recv_wr, &cap->max_recv_sge, udata);
+}
+
+static void siw_qp_free(struct siw_qp *qp)
+{
+	siw_ring_destroy(&qp->rq.posted.ring);
+	siw_ring_destroy(&qp->sq.active);
+	siw_ring_destroy(&qp->sq.posted.ring);
+	siw_object_remove(qp->dev, SIW_OBJECT_QP);
+}
+
+int siw_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_udata *udata)
+{
+	struct siw_device *dev = to_siw_device(ibqp->device);
+	struct siw_uresp_create_qp response = {};
+	struct siw_qp *qp = to_siw_qp(ibqp);
+	struct ib_qp_cap cap = init->cap;
+	int err;
+
+	if (init->qp_type != IB_QPT_RC || init->create_flags || init->rwq_ind_tbl)
+		return -EOPNOTSUPP;
+	if (!init->send_cq || !init->recv_cq)
+		return -EINVAL;
+
+	err = siw_object_add(dev, SIW_OBJECT_QP);
+	if (err)
+		return err;
+
+	qp->dev = dev;
+	qp->state = IB_QPS_RESET;
+	qp->sq.cq = to_siw_cq(init->send_cq);
+	qp->sq.signal_all = init->sq_sig_type == IB_SIGNAL_ALL_WR;
+	qp->rq.cq = to_siw_cq(init->recv_cq);
+	qp->rq.pd = ibqp->srq ? ibqp->srq->pd : ibqp->pd;
+	spin_lock_init(&qp->lock);
+	refcount_set(&qp->refs, 1);
+	init_completion(&qp->unused);
+	siw_qp_run_init(qp);
+
+	err = siw_qp_create_rings(qp, &cap, udata);
+	if (!err)
+		err = xa_alloc_cyclic_irq(&dev->qps, &ibqp->qp_num, qp, SIW_QP_NUMBERS,
+					  &dev->next_qp, GFP_KERNEL);
+	if (err < 0) {
+		siw_qp_free(qp);
+		return err;
+	}
+
+	response.qp_id = ibqp->qp_num;
+	response.num_sqe = qp->sq.posted.ring.size;
+	response.num_rqe = qp->rq.posted.ring.size;
+	response.sq_key = siw_ring_key(&qp->sq.posted.ring);
+	response.rq_key = siw_ring_key(&qp->rq.posted.ring);
+	err = siw_respond(udata, &response, sizeof(response));
+	if (err) {
+		siw_destroy_qp(ibqp, udata);
+		return err;
+	}
+
+	siw_qp_caps(qp, &init->cap);
+	return 0;
+}
+
+int siw_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
+{
+	struct siw_qp *qp = to_siw_qp(ibqp);
+
+	/* Stop new work, and leave the connection. */
+	xa_erase_irq(&qp->dev->qps, ibqp->qp_num);
+	siw_qp_lock(qp);
+	qp->dying = true;
+	siw_qp_reset(qp);
+	siw_qp_unlock(qp);
+
+	/* Wait for the connection and its manager, then for running work. */
+	siw_qp_put(qp);
+	wait_for_completion(&qp->unused);
+	siw_qp_run_disable(qp);
+
+	siw_cq_forget(qp->sq.cq, ibqp);
+	siw_cq_forget(qp->rq.cq, ibqp);
+	siw_qp_free(qp);
+	return 0;
+}

@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause */
+#ifndef SIW_QP_H
+#define SIW_QP_H
+
+#include <linux/hrtimer.h>
+#include <linux/nospec.h>
+
+#include "key.h"
+#include "queue.h"
+
+struct siw_qp {
+	struct ib_qp ibqp;
+	struct siw_device *dev;
+
+	/*
+	 * Covers all from here to @refs, with or without a connection, but for
+	 * the producing end of the rings. It nests inside the socket's lock.
+	 */
+	spinlock_t lock;
+	enum ib_qp_state state;
+	void __rcu *conn;		/* the transport's */
+	struct siw_grip grip;
+	struct siw_sq sq;
+	struct siw_rq rq;
+	u32 flush_delay_us;
+	u32 events;			/* BIT(IB_EVENT_*) yet to be raised */
+	const char *end_reason;		/* why it failed, or lost its connection */
+	u32 access;
+	u8 max_rd_atomic;
+	u8 max_dest_rd_atomic;
+	bool notify_drained;
+	bool dying;
+
+	refcount_t refs;
+	struct completion unused;
+
+	/* Three ways to have it run later: see run.c. */
+	struct work_struct bh_work;
+	struct work_struct work;
+	struct hrtimer timer;
+};
+
+static inline struct siw_qp *to_siw_qp(struct ib_qp *ibqp)
+{
+	return container_of(ibqp, struct siw_qp, ibqp);
+}
+
+static inline bool siw_qp_is_user(const struct siw_qp *qp)
+{
+	return qp->sq.posted.ring.map;
+}
+
+/* qp.c */
+int siw_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_udata *udata);
+int siw_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, struct ib_udata *udata);
+int siw_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
+		 struct ib_qp_init_attr *init);
+int siw_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata);
+int siw_fill_res_qp_entry(struct sk_buff *msg, struct ib_qp *ibqp);
+struct siw_qp *siw_qp_find(struct siw_device *dev, u32 number);
+void siw_qp_put(struct siw_qp *qp);
+void siw_qp_set_state(struct siw_qp *qp, enum ib_qp_state state);
+void siw_qp_fail(struct siw_qp *qp, u32 events, const char *reason);
+void siw_qp_overflow(struct siw_qp *qp);
+
+/* post.c */
+int siw_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
+		  const struct ib_send_wr **bad_wr);
+int siw_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
+		  const struct ib_recv_wr **bad_wr);
+
+/* run.c */
+void siw_qp_run_init(struct siw_qp *qp);
+void siw_qp_run_disable(struct siw_qp *qp);
+void siw_qp_run(struct siw_qp *qp);
+void siw_qp_kick(struct siw_qp *qp);
+void siw_qp_defer(struct siw_qp *qp);
+void siw_qp_retry(struct siw_qp *qp, u32 *delay_us);
+void siw_qp_unlock(struct siw_qp *qp) __releases(&qp->lock);
+
+static inline void siw_qp_lock(struct siw_qp *qp) __acquires(&qp->lock)
+{
+	spin_lock_bh(&qp->lock);
+}
+
+#endif /* SIW_QP_H */

@@ -1,0 +1,325 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+/* Taking work requests out of their rings, completing them, and flushing them. */
+#include "cq.h"
+#include "qp.h"
+#include "srq.h"
+#include "trace.h"
+
+#define SIW_FLUSH_BUDGET	1024	/* requests per queue and step */
+
+/* Size a ring of entries with @header bytes before their SGEs, and say what it holds. */
+int siw_wr_ring_create(struct siw_wr_ring *posted, size_t header, u32 *max_wr, u32 *max_sge,
+		       struct ib_udata *udata)
+{
+	int err;
+
+	if (*max_wr > SIW_MAX_WR || *max_sge > (udata ? SIW_MAX_SGE : SIW_MAX_KERNEL_SGE))
+		return -EINVAL;
+
+	spin_lock_init(&posted->post_lock);
+	posted->max_sge = max_t(u32, *max_sge, SIW_MAX_SGE);
+	err = siw_ring_create(&posted->ring, *max_wr,
+			      header + posted->max_sge * sizeof(struct siw_sge), 0, udata);
+	if (err)
+		return err;
+
+	*max_wr = posted->ring.size;
+	*max_sge = posted->max_sge;
+	return 0;
+}
+
+static u64 siw_sges_take(struct siw_sge *to, const struct siw_sge *from, u32 count)
+{
+	u64 length = 0;
+
+	for (; count--; to++, from++) {
+		/* A torn address is as good as any other that a process may give. */
+		to->laddr = __READ_ONCE(from->laddr);
+		to->lkey = READ_ONCE(from->lkey);
+		to->length = READ_ONCE(from->length);
+		length += to->length;
+	}
+	return length;
+}
+
+static enum siw_wc_status siw_wqe_fill(struct siw_wqe *wqe, struct siw_sqe *sqe,
+				       const struct siw_wr_ring *posted)
+{
+	struct siw_sge *sge = siw_sqe_sges(sqe);
+	u8 opcode = READ_ONCE(sqe->opcode);
+	const struct siw_opcode_def *def;
+	u64 length;
+	u8 num_sge;
+
+	if (opcode >= SIW_NUM_OPCODES)
+		return SIW_WC_LOC_QP_OP_ERR;
+	def = &siw_opcodes[array_index_nospec(opcode, SIW_NUM_OPCODES)];
+	if (!(posted->ring.map ? def->user : def->kernel))
+		return SIW_WC_LOC_QP_OP_ERR;
+
+	wqe->opcode = opcode;
+	wqe->rkey = READ_ONCE(sqe->rkey);
+	wqe->raddr = __READ_ONCE(sqe->raddr);
+	if (def->local) {
+		wqe->raddr = sqe->access;
+		return SIW_WC_SUCCESS;
+	}
+
+	if (wqe->flags & SIW_WQE_INLINE) {
+		/* The provider has written the sink's contents over its SGEs. */
+		if (def->reads)
+			return SIW_WC_LOC_QP_OP_ERR;
+		length = READ_ONCE(sge->length);
+		if (length > siw_max_inline(posted))
+			return SIW_WC_LOC_LEN_ERR;
+		memcpy(wqe->sge, sge + 1, length);
+	} else {
+		num_sge = READ_ONCE(sqe->num_sge);
+		if (num_sge > posted->max_sge)
+			return SIW_WC_LOC_QP_OP_ERR;
+		length = siw_sges_take(wqe->sge, sge, num_sge);
+		if (length > SIW_MAX_MESSAGE)
+			return SIW_WC_LOC_LEN_ERR;
+		wqe->num_sge = num_sge;
+	}
+	wqe->length = length;
+	return SIW_WC_SUCCESS;
+}
+
+/* Make the next posted request active, if there is one. There must be room. */
+struct siw_wqe *siw_sq_take(struct siw_qp *qp)
+{
+	struct siw_sq *sq = &qp->sq;
+	struct siw_ring *ring = &sq->posted.ring;
+	u16 flags = siw_ring_flags(ring, ring->tail);
+	struct siw_sqe *sqe;
+	struct siw_wqe *wqe;
+
+	lockdep_assert_held(&qp->lock);
+
+	if (!(flags & SIW_WQE_VALID)) {
+		/* The second look. Pairs with the provider's test for a doorbell. */
+		smp_mb();
+		flags = siw_ring_flags(ring, ring->tail);
+		if (!(flags & SIW_WQE_VALID))
+			return NULL;
+	}
+
+	sqe = siw_ring_at(ring, ring->tail);
+	wqe = siw_sq_at(sq, sq->active.head++);
+	*wqe = (struct siw_wqe) {
+		.id = __READ_ONCE(sqe->id),
+		.flags = flags | (sq->signal_all ? SIW_WQE_SIGNALLED : 0),
+		.opcode = SIW_OP_SEND,	/* one that the provider knows, if its own is bad */
+	};
+	wqe->status = siw_wqe_fill(wqe, sqe, &sq->posted);
+	siw_ring_consume(ring);
+	trace_siw_request(qp, wqe);
+	return wqe;
+}
+
+/*
+ * A request's turn has come. Check its memory, so that a bad one sends nothing,
+ * or carry it out if it is local. Return false if it has failed.
+ */
+bool siw_sq_prepare(struct siw_qp *qp, struct siw_wqe *wqe)
+{
+	u32 access = siw_opcodes[wqe->opcode].reads ? IB_ACCESS_LOCAL_WRITE : 0;
+	enum siw_fault fault = SIW_FAULT_NONE;
+	const struct ib_pd *pd = qp->ibqp.pd;
+
+	if (wqe->status)
+		return false;
+
+	if (wqe->opcode == SIW_OP_REG_MR)
+		fault = siw_key_register(&qp->grip, pd, wqe->rkey, wqe->raddr);
+	else if (wqe->opcode == SIW_OP_INVAL_STAG)
+		fault = siw_key_invalidate(&qp->grip, pd, wqe->rkey, false);
+
+	for (u32 i = 0; i < wqe->num_sge && !fault; i++)
+		fault = siw_key_check(&qp->grip, pd, &wqe->sge[i], access);
+
+	if (fault)
+		wqe->status = SIW_WC_LOC_PROT_ERR;
+	return !fault;
+}
+
+static void siw_complete(struct siw_qp *qp, struct siw_cq *cq, u32 *notify,
+			 const struct siw_cqe *cqe)
+{
+	trace_siw_completion(qp, cqe);
+	if (unlikely(!siw_cq_add(cq, &qp->ibqp, cqe)))
+		siw_qp_overflow(qp);
+
+	*notify |= SIW_NOTIFY_NEXT_COMPLETION;
+	if (cqe->status || (cqe->flags & SIW_WQE_SOLICITED))
+		*notify |= SIW_NOTIFY_SOLICITED;
+}
+
+static void siw_wqe_complete(struct siw_qp *qp, const struct siw_wqe *wqe, u8 status)
+{
+	struct siw_cqe cqe = {
+		.id = wqe->id,
+		.opcode = wqe->opcode,
+		.status = status,
+		.bytes = status ? 0 : wqe->length,
+	};
+
+	siw_complete(qp, qp->sq.cq, &qp->sq.notify, &cqe);
+}
+
+/* The oldest request, if it has succeeded and wants a completion; drop those that do not. */
+static struct siw_wqe *siw_sq_next_signalled(struct siw_sq *sq)
+{
+	while (sq->active.tail != sq->sent) {
+		struct siw_wqe *wqe = siw_sq_at(sq, sq->active.tail);
+
+		if (wqe->reading || wqe->status)
+			break;
+		sq->active.tail++;
+		if (wqe->flags & SIW_WQE_SIGNALLED)
+			return wqe;
+	}
+	return NULL;
+}
+
+/* Complete, in order, the requests that have been sent and wait for nothing. */
+void siw_sq_complete(struct siw_qp *qp)
+{
+	struct siw_wqe *wqe = siw_sq_next_signalled(&qp->sq);
+
+	lockdep_assert_held(&qp->lock);
+
+	if (!wqe)
+		return;
+
+	spin_lock(&qp->sq.cq->lock);
+	for (; wqe; wqe = siw_sq_next_signalled(&qp->sq))
+		siw_wqe_complete(qp, wqe, SIW_WC_SUCCESS);
+	spin_unlock(&qp->sq.cq->lock);
+}
+
+bool siw_recv_take(struct siw_wr_ring *posted, struct siw_recv *recv)
+{
+	struct siw_ring *ring = &posted->ring;
+	struct siw_rqe *rqe = siw_ring_at(ring, ring->tail);
+	u8 num_sge;
+
+	if (!siw_ring_posted(ring, ring->tail))
+		return false;
+
+	recv->taken = true;
+	recv->id = __READ_ONCE(rqe->id);
+	recv->status = SIW_WC_SUCCESS;
+	num_sge = READ_ONCE(rqe->num_sge);
+	if (num_sge > posted->max_sge) {
+		recv->status = SIW_WC_LOC_QP_OP_ERR;
+		num_sge = 0;
+	}
+	recv->length = min_t(u64, siw_sges_take(recv->sge, siw_rqe_sges(rqe), num_sge),
+			     SIW_MAX_MESSAGE);
+	siw_ring_consume(ring);
+	return true;
+}
+
+/* See that qp->rq.recv holds a receive, if any is posted. */
+bool siw_rq_take(struct siw_qp *qp)
+{
+	struct siw_rq *rq = &qp->rq;
+
+	lockdep_assert_held(&qp->lock);
+
+	if (rq->recv.taken)
+		return true;
+	if (qp->ibqp.srq)
+		return siw_srq_take(to_siw_srq(qp->ibqp.srq), &rq->recv);
+	return siw_recv_take(&rq->posted, &rq->recv);
+}
+
+void siw_rq_complete(struct siw_qp *qp, u32 length, u8 flags, u32 invalidated)
+{
+	struct siw_rq *rq = &qp->rq;
+	struct siw_cqe cqe = {
+		.id = rq->recv.id,
+		.flags = flags,
+		.opcode = SIW_OP_RECEIVE,
+		.status = rq->recv.status,
+		.bytes = length,
+		.imm_data = 0,
+	};
+
+	lockdep_assert_held(&qp->lock);
+
+	cqe.inval_stag = invalidated;
+	rq->recv.taken = false;
+	spin_lock(&rq->cq->lock);
+	siw_complete(qp, rq->cq, &rq->notify, &cqe);
+	spin_unlock(&rq->cq->lock);
+}
+
+static bool siw_sq_flush(struct siw_qp *qp)
+{
+	struct siw_sq *sq = &qp->sq;
+
+	siw_sq_complete(qp);
+
+	guard(spinlock)(&sq->cq->lock);
+	for (int i = 0; i < SIW_FLUSH_BUDGET; i++) {
+		struct siw_wqe *wqe = siw_sq_at(sq, sq->active.tail);
+
+		if (sq->active.tail == sq->active.head) {
+			if (!siw_sq_take(qp))
+				return false;
+			wqe->status = SIW_WC_SUCCESS;
+		}
+		siw_wqe_complete(qp, wqe, wqe->status ?: SIW_WC_WR_FLUSH_ERR);
+		sq->sent = ++sq->active.tail;
+	}
+	return true;
+}
+
+static bool siw_rq_flush(struct siw_qp *qp)
+{
+	struct siw_recv *recv = &qp->rq.recv;
+
+	for (int i = 0; i < SIW_FLUSH_BUDGET; i++) {
+		/* What is left in a shared queue stays there for the others. */
+		if (!recv->taken && (qp->ibqp.srq || !siw_rq_take(qp)))
+			return false;
+		recv->status = recv->status ?: SIW_WC_WR_FLUSH_ERR;
+		siw_rq_complete(qp, 0, 0, 0);
+		qp->flush_delay_us = 0;
+	}
+	return true;
+}
+
+/* Complete a failed queue pair's requests with errors. Return whether more are left. */
+bool siw_queues_flush(struct siw_qp *qp)
+{
+	bool more;
+
+	lockdep_assert_held(&qp->lock);
+
+	/* Pairs with siw_post_recv(): it sees the state, or this sees its request. */
+	smp_mb();
+	more = siw_sq_flush(qp);
+	return siw_rq_flush(qp) || more;
+}
+
+static void siw_ring_discard(struct siw_ring *ring)
+{
+	for (u32 i = 0; i < ring->size && siw_ring_posted(ring, ring->tail); i++)
+		siw_ring_consume(ring);
+}
+
+/* Drop all requests without completions. The provider keeps its positions, so ours go on. */
+void siw_queues_discard(struct siw_qp *qp)
+{
+	lockdep_assert_held(&qp->lock);
+
+	siw_ring_discard(&qp->sq.posted.ring);
+	siw_ring_discard(&qp->rq.posted.ring);
+	qp->sq.sent = qp->sq.active.head;
+	qp->sq.active.tail = qp->sq.active.head;
+	qp->rq.recv.taken = false;
+}

@@ -1,0 +1,94 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause */
+/* Work requests, from the rings in which they are posted to their completion. */
+#ifndef SIW_QUEUE_H
+#define SIW_QUEUE_H
+
+#include "opcode.h"
+#include "ring.h"
+
+struct siw_cq;
+struct siw_qp;
+
+/* A ring of send or receive requests. */
+struct siw_wr_ring {
+	struct siw_ring ring;
+	u32 max_sge;
+	spinlock_t post_lock;	/* a kernel producer, in any context */
+};
+
+/* The kernel's own copy of a send request, checked. */
+struct siw_wqe {
+	u64 id;
+	u64 raddr;		/* or the rights of a registration */
+	u32 rkey;
+	u32 length;
+	u32 sequence;		/* the transport's name for it */
+	u16 flags;		/* enum siw_wqe_flags */
+	u8 opcode;		/* enum siw_opcode */
+	u8 num_sge;
+	u8 status;		/* enum siw_wc_status; an error, once it is to blame */
+	bool reading;		/* data is yet to come */
+	struct siw_sge sge[];	/* or inline data */
+};
+
+/*
+ * A request leaves @posted when its turn comes, which tells the provider to
+ * ring the doorbell again. It then stays in @active until it completes:
+ *
+ *   active.tail <= sent <= active.head
+ */
+struct siw_sq {
+	struct siw_wr_ring posted;
+	struct siw_ring active;
+	u32 sent;		/* the transport is done sending those before */
+	u32 notify;		/* SIW_NOTIFY_* that @cq is owed */
+	struct siw_cq *cq;
+	bool signal_all;
+};
+
+/* The kernel's own copy of the receive that is being filled. */
+struct siw_recv {
+	u64 id;
+	u32 length;
+	u8 status;		/* as in struct siw_wqe */
+	bool taken;
+	struct siw_sge sge[SIW_MAX_KERNEL_SGE];
+};
+
+struct siw_rq {
+	struct siw_wr_ring posted;	/* unused with a shared receive queue */
+	u32 notify;
+	struct siw_cq *cq;
+	const struct ib_pd *pd;
+	struct siw_recv recv;
+};
+
+static inline u32 siw_max_inline(const struct siw_wr_ring *posted)
+{
+	return (posted->max_sge - 1) * sizeof(struct siw_sge);
+}
+
+static inline struct siw_wqe *siw_sq_at(const struct siw_sq *sq, u32 position)
+{
+	return siw_ring_at(&sq->active, position);
+}
+
+static inline bool siw_sq_full(const struct siw_sq *sq)
+{
+	return sq->active.head - sq->active.tail == sq->active.size;
+}
+
+int siw_wr_ring_create(struct siw_wr_ring *posted, size_t header, u32 *max_wr, u32 *max_sge,
+		       struct ib_udata *udata);
+bool siw_recv_take(struct siw_wr_ring *posted, struct siw_recv *recv);
+
+/* The rest needs the queue pair's lock. */
+struct siw_wqe *siw_sq_take(struct siw_qp *qp);
+bool siw_sq_prepare(struct siw_qp *qp, struct siw_wqe *wqe);
+void siw_sq_complete(struct siw_qp *qp);
+bool siw_rq_take(struct siw_qp *qp);
+void siw_rq_complete(struct siw_qp *qp, u32 length, u8 flags, u32 invalidated);
+bool siw_queues_flush(struct siw_qp *qp);
+void siw_queues_discard(struct siw_qp *qp);
+
+#endif /* SIW_QUEUE_H */

@@ -1,0 +1,191 @@
+/* SPDX-License-Identifier: (GPL-2.0 WITH Linux-syscall-note) OR BSD-3-Clause */
+/*
+ * The contract between siw and a libibverbs provider.
+ *
+ * Send queues, receive queues, shared receive queues and completion queues are
+ * rings that the provider maps, at the offset ("key") that the creating command
+ * returns. A ring has a power of two of entries and starts out zeroed. Each
+ * side keeps its position to itself, and keeps it when a queue pair is reset.
+ * SIW_WQE_VALID in an entry's flags says whose the entry is:
+ *
+ *   producer: load-acquire flags, clear? fill the entry, store-release flags
+ *   consumer: load-acquire flags, set?   copy the entry, store-release 0
+ *
+ * The kernel consumes work requests and produces completions. It reads each
+ * word of a request once, and trusts none.
+ *
+ * The doorbell is IB_USER_VERBS_CMD_POST_SEND with no work request. A provider
+ * may leave it out while the kernel has yet to take the previous entry:
+ *
+ *   provider                          kernel
+ *   set VALID in entry n + 1          clear VALID in entry n
+ *   full barrier                      full barrier
+ *   ring unless entry n is VALID      stop unless entry n + 1 is VALID
+ *
+ * Receives have no doorbell: the kernel looks again when it finds none.
+ *
+ * A struct siw_cq_ctrl follows the last entry of a completion queue:
+ *
+ *   provider                          kernel
+ *   store the SIW_NOTIFY_* flags      set VALID in the completions
+ *   full barrier                      full barrier
+ *   poll                              if armed, clear the flags, send the event
+ */
+#ifndef _SIW_USER_H
+#define _SIW_USER_H
+
+#include <linux/types.h>
+
+#define SIW_NODE_DESC_COMMON "Software iWARP stack"
+#define SIW_ABI_VERSION 1
+#define SIW_MAX_SGE 6
+
+/* Providers take SIW_INVAL_UOBJ_KEY for "no ring". Real keys lie above it. */
+#define SIW_UOBJ_MAX_KEY 0x08FFFF
+#define SIW_INVAL_UOBJ_KEY (SIW_UOBJ_MAX_KEY + 1)
+
+struct siw_uresp_alloc_ctx {
+	__u32 dev_id;
+	__u32 pad;
+};
+
+struct siw_uresp_create_cq {
+	__u32 cq_id;
+	__u32 num_cqe;
+	__aligned_u64 cq_key;
+};
+
+struct siw_uresp_create_qp {
+	__u32 qp_id;
+	__u32 num_sqe;
+	__u32 num_rqe;
+	__u32 pad;
+	__aligned_u64 sq_key;
+	__aligned_u64 rq_key;	/* 0 with a shared receive queue */
+};
+
+struct siw_uresp_create_srq {
+	__u32 num_rqe;
+	__u32 pad;
+	__aligned_u64 srq_key;
+};
+
+struct siw_ureq_reg_mr {
+	__u8 stag_key;		/* ignored: all of a key is random */
+	__u8 reserved[3];
+	__u32 pad;
+};
+
+struct siw_uresp_reg_mr {
+	__u32 stag;
+	__u32 pad;
+};
+
+/* A process may post WRITE, READ, SEND and SEND_REMOTE_INV. */
+enum siw_opcode {
+	SIW_OP_WRITE = 0,
+	SIW_OP_READ = 1,
+	SIW_OP_READ_LOCAL_INV = 2,
+	SIW_OP_SEND = 3,
+	SIW_OP_SEND_WITH_IMM = 4,
+	SIW_OP_SEND_REMOTE_INV = 5,
+	SIW_OP_FETCH_AND_ADD = 6,
+	SIW_OP_COMP_AND_SWAP = 7,
+	SIW_OP_RECEIVE = 8,
+	/* These never appear in a mapped completion queue. */
+	SIW_OP_READ_RESPONSE = 9,
+	SIW_OP_INVAL_STAG = 10,
+	SIW_OP_REG_MR = 11,
+	SIW_NUM_OPCODES
+};
+
+enum siw_wqe_flags {
+	SIW_WQE_VALID = 1 << 0,
+	SIW_WQE_INLINE = 1 << 1,
+	SIW_WQE_SIGNALLED = 1 << 2,
+	SIW_WQE_SOLICITED = 1 << 3,
+	SIW_WQE_READ_FENCE = 1 << 4,
+	SIW_WQE_REM_INVAL = 1 << 5,	/* a completion's inval_stag is set */
+	SIW_WQE_COMPLETED = 1 << 6	/* unused */
+};
+
+/* Laid out like struct ibv_sge. */
+struct siw_sge {
+	__aligned_u64 laddr;
+	__u32 length;
+	__u32 lkey;
+};
+
+/* Inline data starts at sge[1]. Its length is sge[0]'s; num_sge is ignored. */
+#define SIW_MAX_INLINE (sizeof(struct siw_sge) * (SIW_MAX_SGE - 1))
+
+struct siw_sqe {
+	__aligned_u64 id;
+	__u16 flags;		/* enum siw_wqe_flags */
+	__u8 num_sge;
+	__u8 opcode;		/* enum siw_opcode */
+	__u32 rkey;
+	union {
+		__aligned_u64 raddr;
+		__aligned_u64 base_mr;	/* unused */
+	};
+	union {
+		struct siw_sge sge[SIW_MAX_SGE];
+		__aligned_u64 access;	/* SIW_OP_REG_MR */
+	};
+};
+
+struct siw_rqe {
+	__aligned_u64 id;
+	__u16 flags;		/* SIW_WQE_VALID */
+	__u8 num_sge;
+	__u8 opcode;		/* ignored */
+	__u32 unused;
+	struct siw_sge sge[SIW_MAX_SGE];
+};
+
+enum siw_wc_status {
+	SIW_WC_SUCCESS = 0,
+	SIW_WC_LOC_LEN_ERR = 1,
+	SIW_WC_LOC_PROT_ERR = 2,
+	SIW_WC_LOC_QP_OP_ERR = 3,
+	SIW_WC_WR_FLUSH_ERR = 4,
+	SIW_WC_BAD_RESP_ERR = 5,
+	SIW_WC_LOC_ACCESS_ERR = 6,
+	SIW_WC_REM_ACCESS_ERR = 7,
+	SIW_WC_REM_INV_REQ_ERR = 8,
+	SIW_WC_GENERAL_ERR = 9,
+	SIW_NUM_WC_STATUS
+};
+
+struct siw_cqe {
+	__aligned_u64 id;
+	__u8 flags;		/* enum siw_wqe_flags */
+	__u8 opcode;		/* enum siw_opcode */
+	__u16 status;		/* enum siw_wc_status */
+	__u32 bytes;
+	union {
+		__aligned_u64 imm_data;
+		__u32 inval_stag;
+	};
+	union {
+		struct ib_qp *base_qp;	/* in the kernel's own queues */
+		__aligned_u64 qp_id;	/* in mapped ones */
+	};
+};
+
+enum siw_notify_flags {
+	SIW_NOTIFY_NOT = 0,
+	SIW_NOTIFY_SOLICITED = 1 << 0,
+	SIW_NOTIFY_NEXT_COMPLETION = 1 << 1,
+	SIW_NOTIFY_MISSED_EVENTS = 1 << 2,	/* ignored */
+	SIW_NOTIFY_ALL = SIW_NOTIFY_SOLICITED | SIW_NOTIFY_NEXT_COMPLETION |
+			 SIW_NOTIFY_MISSED_EVENTS
+};
+
+struct siw_cq_ctrl {
+	__u32 flags;		/* enum siw_notify_flags */
+	__u32 pad;
+};
+
+#endif /* _SIW_USER_H */
