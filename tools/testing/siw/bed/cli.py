@@ -9,10 +9,11 @@ import subprocess
 import sys
 
 from . import build, host, job, kernels, kvm, lint, setup, suite
-from .common import SRC, TOOLS, Failure, say
+from .common import TOOLS, Failure, say
 from .qemu import Machine
 
 DAY = 24 * 60 * 60
+SHELL = "setsid --wait --ctty bash <>/dev/hvc0 >&0 2>&0; true"
 
 
 def parse() -> argparse.Namespace:
@@ -48,7 +49,7 @@ def parse() -> argparse.Namespace:
 def prepare(options: argparse.Namespace, name: str) -> Machine:
     """Build what a guest needs on the named kernel, and describe it."""
     kernel = kernels.load(name)
-    if options.driver != "linux" and (SRC / "Kbuild").exists():
+    if options.driver != "linux":
         say(f"Building siw.ko for {kernel.release}")
         build.driver(kernel)
     build.selftests()
@@ -89,8 +90,7 @@ def act(options: argparse.Namespace) -> int:
     if options.action == "demo":
         return run_in_guest(options, [f"{TOOLS}/demo"], options.timeout)
     if options.action == "shell":
-        return run_in_guest(options, [
-            "sh", "-c", "setsid --wait --ctty bash <>/dev/hvc0 >&0 2>&0"], DAY)
+        return run_in_guest(options, ["sh", "-c", SHELL], DAY)
     if options.action == "test":
         return run_tests(options)
     if options.action == "lint":
