@@ -24,12 +24,12 @@
 #endif
 
 #ifndef SIW_HAVE_DEVICE_WITH_NET
-#define ib_alloc_device_with_net(type, member, net) ib_alloc_device(type, member)
+#define ib_alloc_device_with_net(type, member, ...) ib_alloc_device(type, member)
 #endif
 
 #ifndef SIW_HAVE_DMAH
-#define siw_reg_user_mr(pd, start, length, iova, access, dmah, udata) \
-	siw_reg_user_mr(pd, start, length, iova, access, udata)
+#define siw_reg_user_mr(pd, start, length, iova, access, ...) \
+	siw_reg_user_mr(pd, start, length, iova, access, struct ib_udata *udata)
 #define dmah NULL
 #endif
 

@@ -51,24 +51,36 @@ static ssize_t siw_setting_store(struct device *device, struct device_attribute 
 	return count;
 }
 
-#define SIW_SETTING(name, low, high)						\
-	(&(struct siw_setting) {						\
-		.attr = __ATTR(name, 0644, siw_setting_show, siw_setting_store), \
-		.offset = offsetof(struct siw_settings, name),			\
+#define SIW_SETTING(field, low, high)						\
+	static struct siw_setting siw_setting_##field = {			\
+		.attr.attr = { .name = #field, .mode = 0644 },			\
+		.attr.show = siw_setting_show,					\
+		.attr.store = siw_setting_store,				\
+		.offset = offsetof(struct siw_settings, field),			\
 		.min = (low),							\
 		.max = (high),							\
-	}.attr.attr)
+	}
+
+SIW_SETTING(crc, 0, 1);
+SIW_SETTING(mpa_revision, 1, 2);
+SIW_SETTING(peer_to_peer, 0, 1);
+SIW_SETTING(extensions, 0, 1);
+SIW_SETTING(max_fpdu, SIW_MIN_FPDU, SIW_MAX_FPDU);
+SIW_SETTING(connect_timeout_ms, 100, SIW_MAX_TIMEOUT_MS);
+SIW_SETTING(recv_timeout_ms, 0, SIW_MAX_TIMEOUT_MS);
+SIW_SETTING(close_timeout_ms, 100, SIW_MAX_TIMEOUT_MS);
+SIW_SETTING(peer_timeout_ms, 2000, SIW_MAX_TIMEOUT_MS);
 
 static struct attribute *siw_settings_attrs[] = {
-	SIW_SETTING(crc, 0, 1),
-	SIW_SETTING(mpa_revision, 1, 2),
-	SIW_SETTING(peer_to_peer, 0, 1),
-	SIW_SETTING(extensions, 0, 1),
-	SIW_SETTING(max_fpdu, SIW_MIN_FPDU, SIW_MAX_FPDU),
-	SIW_SETTING(connect_timeout_ms, 100, SIW_MAX_TIMEOUT_MS),
-	SIW_SETTING(recv_timeout_ms, 0, SIW_MAX_TIMEOUT_MS),
-	SIW_SETTING(close_timeout_ms, 100, SIW_MAX_TIMEOUT_MS),
-	SIW_SETTING(peer_timeout_ms, 2000, SIW_MAX_TIMEOUT_MS),
+	&siw_setting_crc.attr.attr,
+	&siw_setting_mpa_revision.attr.attr,
+	&siw_setting_peer_to_peer.attr.attr,
+	&siw_setting_extensions.attr.attr,
+	&siw_setting_max_fpdu.attr.attr,
+	&siw_setting_connect_timeout_ms.attr.attr,
+	&siw_setting_recv_timeout_ms.attr.attr,
+	&siw_setting_close_timeout_ms.attr.attr,
+	&siw_setting_peer_timeout_ms.attr.attr,
 	NULL
 };
 

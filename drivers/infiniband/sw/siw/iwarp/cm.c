@@ -55,7 +55,7 @@ int siw_iw_connect(struct iw_cm_id *cm_id, struct iw_cm_conn_param *param)
 	if (param->private_data_len > U8_MAX)
 		return -EINVAL;
 
-	sock = siw_socket_create(cm_id, &callbacks);
+	sock = siw_socket_connect(cm_id, &callbacks);
 	if (IS_ERR(sock))
 		return PTR_ERR(sock);
 	conn = siw_conn_create(to_siw_device(cm_id->device), sock, &callbacks,
@@ -71,10 +71,8 @@ int siw_iw_connect(struct iw_cm_id *cm_id, struct iw_cm_conn_param *param)
 	conn->frame_size = siw_mpa_encode(&conn->frame, MPA_REQUEST_KEY, &conn->request);
 
 	err = siw_conn_attach(conn, cm_id, param->qpn, SIW_OWES_REPLY);
-	if (!err)
-		conn->error = siw_socket_connect(sock, cm_id);
-	if (err || conn->error)
-		siw_conn_end(conn, err ? SIW_END_LOCAL_CLOSE : SIW_END_TCP_ERROR);
+	if (err)
+		siw_conn_end(conn, SIW_END_LOCAL_CLOSE);
 
 	siw_conn_unlock(conn);
 	return err;

@@ -306,6 +306,7 @@ struct siw_conn *siw_conn_create(struct siw_device *dev, struct socket *sock,
 	conn->sock = sock;
 	conn->sk = sock->sk;
 	conn->callbacks = *callbacks;
+	/* Each setting is one word, and any mix of them is valid. */
 	conn->settings = data_race(dev->settings);
 	conn->initiator = state == SIW_CONN_CONNECTING;
 	kref_init(&conn->kref);

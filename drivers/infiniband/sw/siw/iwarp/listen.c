@@ -184,20 +184,13 @@ static struct siw_port *siw_port_open(struct iw_cm_id *cm_id)
 {
 	struct siw_port *port __free(kfree) = kzalloc_obj(*port);
 	struct siw_callbacks callbacks;
-	int err;
 
 	if (!port)
 		return ERR_PTR(-ENOMEM);
 
-	port->sock = siw_socket_create(cm_id, &port->callbacks);
+	port->sock = siw_socket_listen(cm_id, &port->callbacks);
 	if (IS_ERR(port->sock))
 		return ERR_CAST(port->sock);
-
-	err = siw_socket_listen(port->sock, cm_id);
-	if (err) {
-		sock_release(port->sock);
-		return ERR_PTR(err);
-	}
 
 	port->address = cm_id->m_local_addr;
 	INIT_LIST_HEAD(&port->listeners);

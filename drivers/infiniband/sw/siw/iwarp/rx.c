@@ -296,15 +296,14 @@ static u32 siw_rx_header(struct siw_conn *conn, const u8 *data, u32 length)
 	}
 
 	size = siw_header_size(header);
-	if (unlikely(be16_to_cpu(header->length) + MPA_LENGTH_SIZE < size))
+	if (unlikely(be16_to_cpu(header->length) + MPA_LENGTH_SIZE < size)) {
 		rx->end = SIW_END_BAD_LENGTH;
-	else if (unlikely(rx->have < size))
-		return rx->have - had;
-	else
-		rx->end = siw_rx_begin(conn);
-
-	if (unlikely(rx->end))
 		return 0;
+	}
+	if (unlikely(rx->have < size))
+		return rx->have - had;
+
+	rx->end = siw_rx_begin(conn);
 	return size - had;
 }
 

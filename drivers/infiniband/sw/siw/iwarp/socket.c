@@ -12,10 +12,20 @@ static int siw_socket_option(struct socket *sock, int level, int name, int value
 	return sock->ops->setsockopt(sock, level, name, KERNEL_SOCKPTR(&value), sizeof(value));
 }
 
-/* Make a socket for @cm_id, and note in @own the callbacks that it came with. */
-struct socket *siw_socket_create(const struct iw_cm_id *cm_id, struct siw_callbacks *own)
+static struct socket *siw_socket_or_error(struct socket *sock, int err)
 {
-	int family = cm_id->m_local_addr.ss_family;
+	if (!err)
+		return sock;
+
+	sock_release(sock);
+	return ERR_PTR(err);
+}
+
+/* Make a socket for @cm_id at @local, and note in @own the callbacks that it came with. */
+static struct socket *siw_socket_create(struct iw_cm_id *cm_id, struct sockaddr_storage *local,
+					struct siw_callbacks *own)
+{
+	int family = local->ss_family;
 	struct socket *sock;
 	int err;
 
@@ -38,11 +48,12 @@ struct socket *siw_socket_create(const struct iw_cm_id *cm_id, struct siw_callba
 		ip_sock_set_tos(sock->sk, cm_id->tos);
 	if (cm_id->tos_set && family == AF_INET6)
 		err = siw_socket_option(sock, SOL_IPV6, IPV6_TCLASS, cm_id->tos);
-	if (err) {
-		sock_release(sock);
-		return ERR_PTR(err);
-	}
-	return sock;
+	if (!err && family == AF_INET6)
+		err = siw_socket_option(sock, SOL_IPV6, IPV6_V6ONLY, cm_id->afonly);
+	if (!err)
+		err = kernel_bind(sock, (struct sockaddr_unsized *)local,
+				  rdma_addr_size_kss(local));
+	return siw_socket_or_error(sock, err);
 }
 
 /* TCP calls a connected socket's callbacks under its lock, so they change between two calls. */
@@ -71,40 +82,42 @@ int siw_socket_tune(struct socket *sock, u32 peer_timeout_ms)
 	       tcp_sock_set_keepintvl(sk, max(seconds / 6, 1U));
 }
 
-static int siw_socket_bind(struct socket *sock, struct sockaddr_storage *address)
+struct socket *siw_socket_listen(struct iw_cm_id *cm_id, struct siw_callbacks *own)
 {
-	return kernel_bind(sock, (struct sockaddr_unsized *)address, rdma_addr_size_kss(address));
+	struct socket *sock = siw_socket_create(cm_id, &cm_id->m_local_addr, own);
+
+	return IS_ERR(sock) ? sock : siw_socket_or_error(sock, kernel_listen(sock, SOMAXCONN));
 }
 
-int siw_socket_listen(struct socket *sock, struct iw_cm_id *cm_id)
+static struct socket *siw_socket_connect_from(struct iw_cm_id *cm_id,
+					      struct sockaddr_storage *local,
+					      struct siw_callbacks *own)
 {
-	int err = 0;
+	struct socket *sock = siw_socket_create(cm_id, local, own);
+	int err;
 
-	if (sock->sk->sk_family == AF_INET6)
-		err = siw_socket_option(sock, SOL_IPV6, IPV6_V6ONLY, cm_id->afonly);
-	return err ?: siw_socket_bind(sock, &cm_id->m_local_addr) ?: kernel_listen(sock, SOMAXCONN);
+	if (IS_ERR(sock))
+		return sock;
+
+	err = kernel_connect(sock, (struct sockaddr_unsized *)&cm_id->m_remote_addr,
+			     rdma_addr_size_kss(&cm_id->m_remote_addr), O_NONBLOCK);
+	return siw_socket_or_error(sock, err == -EINPROGRESS ? 0 : err);
 }
 
-/*
- * The connection manager's ports are not TCP's, and the one that it chose may be
- * busy. No peer depends on it, so TCP chooses its own.
- */
-int siw_socket_connect(struct socket *sock, struct iw_cm_id *cm_id)
+/* The connection manager's ports are not TCP's. If the one it chose is busy, TCP chooses. */
+struct socket *siw_socket_connect(struct iw_cm_id *cm_id, struct siw_callbacks *own)
 {
 	struct sockaddr_storage local = cm_id->m_local_addr;
-	struct sockaddr_storage *remote = &cm_id->m_remote_addr;
-	int err;
+	struct socket *sock = siw_socket_connect_from(cm_id, &local, own);
+
+	if (sock != ERR_PTR(-EADDRINUSE) && sock != ERR_PTR(-EADDRNOTAVAIL))
+		return sock;
 
 	if (local.ss_family == AF_INET)
 		((struct sockaddr_in *)&local)->sin_port = 0;
 	else
 		((struct sockaddr_in6 *)&local)->sin6_port = 0;
-
-	err = siw_socket_option(sock, SOL_IP, IP_BIND_ADDRESS_NO_PORT, 1) ?:
-	      siw_socket_bind(sock, &local) ?:
-	      kernel_connect(sock, (struct sockaddr_unsized *)remote, rdma_addr_size_kss(remote),
-			     O_NONBLOCK);
-	return err == -EINPROGRESS ? 0 : err;
+	return siw_socket_connect_from(cm_id, &local, own);
 }
 
 /* The connection manager knows an IPv4 address only as such. */

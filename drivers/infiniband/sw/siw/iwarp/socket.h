@@ -27,11 +27,10 @@ static inline struct net *siw_cm_net(const struct iw_cm_id *cm_id)
 	return siw_rdma_id(cm_id)->route.addr.dev_addr.net;
 }
 
-struct socket *siw_socket_create(const struct iw_cm_id *cm_id, struct siw_callbacks *own);
+struct socket *siw_socket_listen(struct iw_cm_id *cm_id, struct siw_callbacks *own);
+struct socket *siw_socket_connect(struct iw_cm_id *cm_id, struct siw_callbacks *own);
 void siw_socket_hook(struct sock *sk, const struct siw_callbacks *callbacks, void *data);
 int siw_socket_tune(struct socket *sock, u32 peer_timeout_ms);
-int siw_socket_listen(struct socket *sock, struct iw_cm_id *cm_id);
-int siw_socket_connect(struct socket *sock, struct iw_cm_id *cm_id);
 int siw_socket_names(struct socket *sock, struct sockaddr_storage *local,
 		     struct sockaddr_storage *remote);
 int siw_socket_send(struct socket *sock, void *data, size_t size);

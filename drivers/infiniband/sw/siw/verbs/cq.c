@@ -80,9 +80,10 @@ void siw_cq_notify(struct siw_cq *cq, u32 kinds)
 	if (!(READ_ONCE(cq->ctrl->flags) & kinds))
 		return;
 
-	guard(spinlock)(&cq->lock);
+	spin_lock(&cq->lock);
 	if (xchg(&cq->ctrl->flags, SIW_NOTIFY_NOT) && cq->ibcq.comp_handler)
 		cq->ibcq.comp_handler(&cq->ibcq, cq->ibcq.cq_context);
+	spin_unlock(&cq->lock);
 }
 
 /* Withdraw the completions that point to a queue pair which is being freed. */
@@ -93,7 +94,7 @@ void siw_cq_forget(struct siw_cq *cq, struct ib_qp *ibqp)
 	if (ring->map)
 		return;
 
-	guard(spinlock_irqsave)(&cq->poll_lock);
+	spin_lock_irq(&cq->poll_lock);
 	for (u32 i = 0; i < ring->size; i++) {
 		struct siw_cqe *cqe = siw_ring_at(ring, ring->tail + i);
 
@@ -102,14 +103,16 @@ void siw_cq_forget(struct siw_cq *cq, struct ib_qp *ibqp)
 		if (cqe->base_qp == ibqp)
 			cqe->base_qp = NULL;
 	}
+	spin_unlock_irq(&cq->poll_lock);
 }
 
 int siw_poll_cq(struct ib_cq *ibcq, int count, struct ib_wc *wc)
 {
 	struct siw_cq *cq = to_siw_cq(ibcq);
+	unsigned long irq;
 	int polled = 0;
 
-	guard(spinlock_irqsave)(&cq->poll_lock);
+	spin_lock_irqsave(&cq->poll_lock, irq);
 	while (polled < count) {
 		struct siw_cqe *cqe = siw_ring_at(&cq->ring, cq->ring.tail);
 
@@ -131,15 +134,17 @@ int siw_poll_cq(struct ib_cq *ibcq, int count, struct ib_wc *wc)
 		smp_store_release(&cqe->flags, 0);
 		cq->ring.tail++;
 	}
+	spin_unlock_irqrestore(&cq->poll_lock, irq);
 	return polled;
 }
 
 int siw_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
 {
 	struct siw_cq *cq = to_siw_cq(ibcq);
+	unsigned long irq;
+	bool missed;
 
-	guard(spinlock_irqsave)(&cq->poll_lock);
-
+	spin_lock_irqsave(&cq->poll_lock, irq);
 	/* Asking for solicited completions does not undo asking for the next. */
 	if ((flags & IB_CQ_SOLICITED_MASK) == IB_CQ_SOLICITED)
 		cmpxchg(&cq->ctrl->flags, SIW_NOTIFY_NOT, SIW_NOTIFY_SOLICITED);
@@ -147,9 +152,10 @@ int siw_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
 		WRITE_ONCE(cq->ctrl->flags, SIW_NOTIFY_NEXT_COMPLETION);
 	/* Pairs with siw_cq_notify(). */
 	smp_mb();
+	missed = siw_cqe_valid(siw_ring_at(&cq->ring, cq->ring.tail));
+	spin_unlock_irqrestore(&cq->poll_lock, irq);
 
-	return (flags & IB_CQ_REPORT_MISSED_EVENTS) &&
-	       siw_cqe_valid(siw_ring_at(&cq->ring, cq->ring.tail));
+	return missed && (flags & IB_CQ_REPORT_MISSED_EVENTS);
 }
 
 int siw_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,

@@ -176,7 +176,7 @@ enum siw_fault siw_key_register(struct siw_grip *grip, const struct ib_pd *pd, u
 
 	siw_key_release(grip);
 	WRITE_ONCE(mr->key, 0);
-	guard(write_lock)(&mr->lock);
+	write_lock(&mr->lock);
 	memcpy(mr->pages, mr->pages + mr->max_pages, pages * sizeof(*mr->pages));
 	mr->access = access;
 	mr->page_shift = ilog2(mr->ibmr.page_size);
@@ -184,6 +184,7 @@ enum siw_fault siw_key_register(struct siw_grip *grip, const struct ib_pd *pd, u
 	mr->iova = access & IB_ZERO_BASED ? 0 : mr->ibmr.iova;
 	mr->length = length;
 	WRITE_ONCE(mr->key, key);
+	write_unlock(&mr->lock);
 	return SIW_FAULT_NONE;
 }
 

@@ -161,23 +161,27 @@ static int siw_post_recvs(struct siw_wr_ring *posted, const struct ib_recv_wr *w
 			  const struct ib_recv_wr **bad_wr)
 {
 	struct siw_ring *ring = &posted->ring;
+	unsigned long irq;
+	int err = 0;
 
-	guard(spinlock_irqsave)(&posted->post_lock);
+	spin_lock_irqsave(&posted->post_lock, irq);
 	for (; wr; wr = wr->next) {
 		struct siw_rqe *rqe = siw_ring_at(ring, ring->head);
-		int err = -ENOMEM;
 
-		if (!siw_ring_posted(ring, ring->head))
+		if (siw_ring_posted(ring, ring->head))
+			err = -ENOMEM;
+		else
 			err = siw_post_sges(siw_rqe_sges(rqe), &rqe->num_sge, wr->sg_list,
 					    wr->num_sge, posted);
 		if (err) {
 			*bad_wr = wr;
-			return err;
+			break;
 		}
 		rqe->id = wr->wr_id;
 		siw_ring_produce(ring, 0);
 	}
-	return 0;
+	spin_unlock_irqrestore(&posted->post_lock, irq);
+	return err;
 }
 
 int siw_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,

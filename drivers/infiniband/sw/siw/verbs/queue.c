@@ -245,7 +245,6 @@ void siw_rq_complete(struct siw_qp *qp, u32 length, u8 flags, u32 invalidated)
 		.opcode = SIW_OP_RECEIVE,
 		.status = rq->recv.status,
 		.bytes = length,
-		.imm_data = 0,
 	};
 
 	lockdep_assert_held(&qp->lock);
@@ -260,22 +259,24 @@ void siw_rq_complete(struct siw_qp *qp, u32 length, u8 flags, u32 invalidated)
 static bool siw_sq_flush(struct siw_qp *qp)
 {
 	struct siw_sq *sq = &qp->sq;
+	int i;
 
 	siw_sq_complete(qp);
 
-	guard(spinlock)(&sq->cq->lock);
-	for (int i = 0; i < SIW_FLUSH_BUDGET; i++) {
+	spin_lock(&sq->cq->lock);
+	for (i = 0; i < SIW_FLUSH_BUDGET; i++) {
 		struct siw_wqe *wqe = siw_sq_at(sq, sq->active.tail);
 
 		if (sq->active.tail == sq->active.head) {
 			if (!siw_sq_take(qp))
-				return false;
+				break;
 			wqe->status = SIW_WC_SUCCESS;
 		}
 		siw_wqe_complete(qp, wqe, wqe->status ?: SIW_WC_WR_FLUSH_ERR);
 		sq->sent = ++sq->active.tail;
 	}
-	return true;
+	spin_unlock(&sq->cq->lock);
+	return i == SIW_FLUSH_BUDGET;
 }
 
 static bool siw_rq_flush(struct siw_qp *qp)

@@ -7,13 +7,11 @@ bool siw_srq_take(struct siw_srq *srq, struct siw_recv *recv)
 {
 	struct siw_ring *ring = &srq->posted.ring;
 	struct ib_srq *ibsrq = &srq->ibsrq;
+	bool taken;
 
-	guard(spinlock)(&srq->lock);
-
-	if (!siw_recv_take(&srq->posted, recv))
-		return false;
-
-	if (srq->limit && !siw_ring_posted(ring, ring->tail + srq->limit - 1)) {
+	spin_lock(&srq->lock);
+	taken = siw_recv_take(&srq->posted, recv);
+	if (taken && srq->limit && !siw_ring_posted(ring, ring->tail + srq->limit - 1)) {
 		struct ib_event event = {
 			.device = ibsrq->device,
 			.element.srq = ibsrq,
@@ -24,7 +22,8 @@ bool siw_srq_take(struct siw_srq *srq, struct siw_recv *recv)
 		if (ibsrq->event_handler)
 			ibsrq->event_handler(&event, ibsrq->srq_context);
 	}
-	return true;
+	spin_unlock(&srq->lock);
+	return taken;
 }
 
 int siw_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init, struct ib_udata *udata)
@@ -72,8 +71,9 @@ int siw_modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr, enum ib_srq_a
 	if (attr->srq_limit > srq->posted.ring.size)
 		return -EINVAL;
 
-	guard(spinlock_bh)(&srq->lock);
+	spin_lock_bh(&srq->lock);
 	srq->limit = attr->srq_limit;
+	spin_unlock_bh(&srq->lock);
 	return 0;
 }
 
@@ -81,10 +81,11 @@ int siw_query_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr)
 {
 	struct siw_srq *srq = to_siw_srq(ibsrq);
 
-	guard(spinlock_bh)(&srq->lock);
 	attr->max_wr = srq->posted.ring.size;
 	attr->max_sge = srq->posted.max_sge;
+	spin_lock_bh(&srq->lock);
 	attr->srq_limit = srq->limit;
+	spin_unlock_bh(&srq->lock);
 	return 0;
 }
 
