@@ -32,7 +32,7 @@ lint:
 	@$(GUEST) lint
 
 bench:
-	@tools/testing/siw/bench/run
+	@tools/testing/siw/bench/run $(ARGS)
 
 define HELP
 On this machine, against the headers in KDIR (default: the running kernel's):
