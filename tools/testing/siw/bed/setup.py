@@ -45,9 +45,9 @@ def configure_apt() -> None:
         f"deb {mirror} {SUITE}-backports main\n")
 
 
-def install_packages() -> None:
-    """Install the list of packages, unless this very list was installed."""
-    names = re.sub("#.*", "", (TOOLS / "packages").read_text()).split()
+def install_packages(listing: str = "packages") -> None:
+    """Install a list of packages, unless this very list was installed."""
+    names = re.sub("#.*", "", (TOOLS / listing).read_text()).split()
     stamp = STAMPS / hashlib.sha256(" ".join(names).encode()).hexdigest()
     if stamp.exists():
         return
@@ -76,23 +76,51 @@ def install_kernel(name: str, suite: str) -> None:
     record.write_text(json.dumps(dataclasses.asdict(kernel)))
 
 
+def download_source(kernel: Kernel, scratch: str) -> Path:
+    """Return the tar file of the source that matches the image."""
+    package = "linux-source-" + ".".join(re.split(r"\D", kernel.release)[:2])
+    say(f"Fetching {package}")
+    apt("install", "--download-only", f"{package}={kernel.version}")
+    deb = Path(f"/var/cache/apt/archives/{package}_{kernel.version}_all.deb")
+    call("dpkg-deb", "--extract", deb, scratch)
+    deb.unlink()
+    return Path(scratch, f"usr/src/{package}.tar.xz")
+
+
 def fetch_source(kernel: Kernel) -> None:
-    """Unpack SOURCE_PARTS from the source that matches the image."""
+    """Unpack SOURCE_PARTS, for checkpatch and for Linux's siw as a peer."""
     stamp = kernel.source / "unpacked"
     if stamp.exists() and stamp.read_text() == " ".join(SOURCE_PARTS):
         return
-    package = "linux-source-" + ".".join(re.split(r"\D", kernel.release)[:2])
-    say(f"Fetching {package}, for checkpatch and for Linux's siw as a peer")
     kernel.source.mkdir(parents=True, exist_ok=True)
-    apt("install", "--download-only", f"{package}={kernel.version}")
-    deb = Path(f"/var/cache/apt/archives/{package}_{kernel.version}_all.deb")
     with tempfile.TemporaryDirectory() as scratch:
-        call("dpkg-deb", "--extract", deb, scratch)
-        call("tar", "-xf", f"{scratch}/usr/src/{package}.tar.xz",
-             "-C", kernel.source, "--strip-components=1", "--occurrence",
-             *(f"{package}/{part}" for part in SOURCE_PARTS))
-    deb.unlink()
+        tar = download_source(kernel, scratch)
+        top = tar.name.removesuffix(".tar.xz")
+        call("tar", "-xf", tar, "-C", kernel.source, "--strip-components=1",
+             "--occurrence", *(f"{top}/{part}" for part in SOURCE_PARTS))
     stamp.write_text(" ".join(SOURCE_PARTS))
+
+
+def whole_source(kernel: Kernel) -> Path:
+    """Return the kernel's whole source tree, which few commands need."""
+    tree = CACHE / "trees" / kernel.release
+    with locked(CACHE / "trees.lock"):
+        if not tree.exists():
+            partial = tree.with_name("partial")
+            partial.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory() as scratch:
+                with locked(CACHE / "setup.lock"):
+                    tar = download_source(kernel, scratch)
+                say(f"Unpacking all of it, about 2 GB, in {tree}")
+                call("tar", "-xf", tar, "-C", partial, "--strip-components=1")
+            partial.rename(tree)
+    return tree
+
+
+def install_slow_packages() -> None:
+    """Add what only the slow tests of packaging need."""
+    with locked(CACHE / "setup.lock"):
+        install_packages("packages-slow")
 
 
 def build_peer(kernel: Kernel) -> None:
