@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Sequence
 
 from . import build, kernels
-from .common import SRC, Word, build_dir, output, say
+from .common import SRC, TOOLS, Word, build_dir, output, say
 
 # Sparse is too old for newer headers, whose build then skips it silently.
 SPARSE_KERNEL = "lts"
@@ -75,6 +75,7 @@ def run() -> int:
         "mypy": ["mypy", "--strict", "--scripts-are-modules",
                  "--python-version=3.9", f"--cache-dir={build_dir()}/mypy",
                  *typed],
+        "Sphinx": [TOOLS / "htmldocs"],
     }
     failed = [name for name, line in commands.items() if not passes(line)]
     for leftover in SRC.glob(".checkpatch-camelcase.*"):
