@@ -3,11 +3,6 @@
 # Builds the driver outside a kernel tree. Inside one, neither this file nor
 # compat.h is needed.
 
-ifneq ($(shell test $(VERSION) -gt 6 || \
-	{ test $(VERSION) -eq 6 && test $(PATCHLEVEL) -ge 12; } && echo ok),ok)
-$(error siw needs Linux 6.12 or later, and these headers are $(VERSION).$(PATCHLEVEL))
-endif
-
 export CONFIG_RDMA_SIW := m
 obj-m := drivers/infiniband/sw/siw/
 

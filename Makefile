@@ -3,23 +3,53 @@
 # Kbuild describes the module; this file is the front door. See "make help".
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
+OUT ?= build
 
+OLDEST = 6.12
 MODULE = drivers/infiniband/sw/siw/siw.ko
 KBUILD = $(MAKE) -C $(KDIR) M=$(CURDIR)
+KVERSION = $(shell MAKEFLAGS= $(MAKE) -s -C $(KDIR) kernelversion)
+KRELEASE = $(shell cut -d '"' -f 2 $(KDIR)/include/generated/utsrelease.h)
+# Kbuild leaves out depmod when the headers have no System.map, as in Debian.
+DEPMOD_KERNEL = depmod -b $(INSTALL_MOD_PATH)/ $(KRELEASE)
 GUEST = tools/testing/siw/guest
 GUEST_OPTIONS = $(if $(K),--kernel $(K)) $(if $(DRIVER),--driver $(DRIVER))
 
+modules: new-enough
 modules clean: kdir
 	+$(KBUILD) $@
 
-# Kbuild leaves out depmod when the headers have no System.map, as in Debian.
+# depmod prefers what is in "updates" to the kernel's own modules.
 install: modules
-	+$(KBUILD) modules_install
-	depmod -b $(INSTALL_MOD_PATH)/ $(firstword $(shell modinfo -F vermagic $(MODULE)))
+	+$(KBUILD) INSTALL_MOD_DIR=updates modules_install
+	$(DEPMOD_KERNEL)
+
+uninstall: kdir
+	$(RM) $(INSTALL_MOD_PATH)/lib/modules/$(KRELEASE)/updates/$(MODULE)*
+	$(DEPMOD_KERNEL)
 
 kdir:
-	@test -f $(KDIR)/Makefile || { echo >&2 \
-		"No kernel headers in $(KDIR): install them, or set KDIR."; exit 1; }
+	@:$(if $(wildcard $(KDIR)/Makefile),,$(error \
+		No kernel headers in $(KDIR): install them, or set KDIR))
+
+new-enough: kdir
+	@:$(if $(shell printf '%s\n' $(OLDEST) "$(KVERSION)" | sort -CV || echo old),$(error \
+		siw needs Linux $(OLDEST) or later, but $(KDIR) is for $(KVERSION)))
+
+deb:
+	@mkdir -p $(OUT)
+	@tools/siw/mkdeb $(OLDEST) $(OUT)
+
+$(OUT)/siw.patch: FORCE
+	@mkdir -p $(OUT)
+	@$(if $(KSRC),tools/siw/mkpatch $(KSRC),$(GUEST) chroot -- \
+		sh -ec 'tree=$$(tools/testing/siw/newest-tree); tools/siw/mkpatch $$tree') >$@
+
+patch: $(OUT)/siw.patch
+	@echo "Wrote $<"
+
+htmldocs:
+	@$(GUEST) chroot -- tools/testing/siw/htmldocs
 
 demo shell:
 	@$(GUEST) $@ $(GUEST_OPTIONS)
@@ -38,7 +68,14 @@ define HELP
 On this machine, against the headers in KDIR (default: the running kernel's):
   make            build $(MODULE)
   make install    install it
+  make uninstall  remove it again
   make clean      remove what was built
+
+To hand on:
+  make deb        a DKMS package, in $(OUT)/
+  make patch      $(OUT)/siw.patch, for the kernel source in KSRC
+                  (default: the test bed's newest)
+  make htmldocs   the manual, built in the test bed
 
 In a throwaway guest, set up on first use (needs root or sudo):
   make demo       add a link, then run rping, perftest and an NVMe-oF disk
@@ -56,4 +93,6 @@ endef
 help:
 	@:$(info $(HELP))
 
-.PHONY: modules clean install kdir demo shell test test-all lint bench help
+.DELETE_ON_ERROR:
+.PHONY: FORCE modules clean install uninstall kdir new-enough deb patch htmldocs
+.PHONY: demo shell test test-all lint bench help
