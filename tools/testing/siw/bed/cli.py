@@ -19,7 +19,7 @@ SHELL = "setsid --wait --ctty bash <>/dev/hvc0 >&0 2>&0; true"
 def parse() -> argparse.Namespace:
     """Read the command line."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.set_defaults(icount=False, timeout=600)
+    parser.set_defaults(icount=False, timeout=600, build=True)
     add = parser.add_subparsers(dest="action", required=True).add_parser
     guest = argparse.ArgumentParser(add_help=False)
     guest.add_argument("--kernel", choices=kernels.SUITES,
@@ -37,6 +37,8 @@ def parse() -> argparse.Namespace:
                      help="make the guest's clock count instructions")
     run.add_argument("--timeout", type=float, default=600, metavar="S",
                      help="seconds until it counts as hung (default: 600)")
+    run.add_argument("--no-build", dest="build", action="store_false",
+                     help="build neither the driver nor the selftests")
     run.add_argument("command", nargs="+")
     add("shell", parents=[guest], help="open a shell in a guest")
     add("demo", parents=[guest], help="show the driver at work")
@@ -49,10 +51,11 @@ def parse() -> argparse.Namespace:
 def prepare(options: argparse.Namespace, name: str) -> Machine:
     """Build what a guest needs on the named kernel, and describe it."""
     kernel = kernels.load(name)
-    if options.driver != "linux":
+    if options.build and options.driver != "linux":
         say(f"Building siw.ko for {kernel.release}")
         build.driver(kernel)
-    build.selftests()
+    if options.build:
+        build.selftests()
     return Machine(kernel, cpus=options.cpus or (1 if options.icount else 2),
                    kvm=not options.icount and kvm.works(),
                    icount=options.icount, terminal=options.action == "shell")

@@ -36,7 +36,7 @@ add_linux_siw()
 # guest_gets ours|linux KERNEL: adding a link loads that driver, and it works.
 guest_gets()
 {
-	tools/testing/siw/guest run --driver none --cpus 1 --kernel "$2" -- \
+	tools/testing/siw/guest run --driver none --no-build --cpus 1 --kernel "$2" -- \
 		tools/testing/siw/packaging/first-link "$1"
 }
 
