@@ -20,6 +20,7 @@ static int siw_query_device(struct ib_device *ibdev, struct ib_device_attr *attr
 
 	*attr = (struct ib_device_attr) {
 		.sys_image_guid = ibdev->node_guid,
+		.vendor_id = 0xffffff,	/* IEEE's "no company" */
 		.device_cap_flags = IB_DEVICE_MEM_MGT_EXTENSIONS |
 				    IB_DEVICE_PORT_ACTIVE_EVENT |
 				    IB_DEVICE_SYS_IMAGE_GUID,

@@ -70,6 +70,7 @@ struct siw_device {
 	struct xarray conns;		/* the transport's */
 	u32 next_qp;
 	u32 next_conn;
+	atomic_t lingering;
 	atomic_t objects[SIW_NUM_OBJECTS];
 
 	/* Under the lock of the list of links. */

@@ -29,9 +29,9 @@ static int siw_conn_attach(struct siw_conn *conn, struct iw_cm_id *cm_id, u32 nu
 		conn->qp = qp;
 		rcu_assign_pointer(qp->conn, conn);
 		qp->end_reason = NULL;
-		/* The acceptor may post and disconnect before it hears of the connection. */
+		/* The acceptor may post and disconnect before the engine starts. */
 		if (owed == SIW_OWES_ESTABLISHED)
-			siw_qp_set_state(qp, IB_QPS_RTS);
+			siw_qp_connected(qp, conn->terms.ord, conn->terms.ird);
 	}
 	siw_qp_unlock(qp);
 	if (err) {

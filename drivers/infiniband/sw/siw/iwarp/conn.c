@@ -16,11 +16,12 @@
 #include "trace.h"
 
 #define SIW_LINGER_DISCARD	SZ_1M	/* bytes per run */
+#define SIW_MAX_LINGERING	1024	/* per link, of those whose end a peer can cause */
 
 struct siw_conn_state_def {
 	const char *name;
 	void (*poll)(struct siw_conn *conn);
-	void (*overdue)(struct siw_conn *conn);	/* NULL: there is no deadline */
+	void (*overdue)(struct siw_conn *conn);
 };
 
 static const struct siw_conn_state_def siw_conn_states[SIW_NUM_CONN_STATES];
@@ -111,8 +112,6 @@ static void siw_conn_leave(struct siw_conn *conn)
 
 	if (conn->owed == SIW_OWES_REPLY && siw_conn_report(conn, conn->error ?: def->status))
 		siw_conn_report(conn, -ENOMEM);
-	if (conn->owed == SIW_OWES_ESTABLISHED)
-		siw_conn_report(conn, 0);
 	if (conn->owed == SIW_OWES_CLOSE)
 		siw_conn_report(conn, 0);
 	if (conn->cm_id)
@@ -120,10 +119,15 @@ static void siw_conn_leave(struct siw_conn *conn)
 	conn->cm_id = NULL;
 
 	/* Is anything of ours still to be read by the peer? */
-	if (conn->state >= SIW_CONN_WAIT_FIRST || conn->farewell_size || conn->reply.reject)
-		siw_conn_enter(conn, SIW_CONN_LINGERING);
-	else
+	if (conn->state < SIW_CONN_WAIT_HELLO && !conn->farewell_size && !conn->reply.reject) {
 		siw_conn_enter(conn, SIW_CONN_CLOSED);
+		return;
+	}
+
+	conn->limited = conn->end != SIW_END_LOCAL_CLOSE;
+	if (conn->limited && atomic_inc_return(&conn->dev->lingering) > SIW_MAX_LINGERING)
+		WRITE_ONCE(conn->aborted, true);
+	siw_conn_enter(conn, SIW_CONN_LINGERING);
 }
 
 static int siw_conn_send_last(struct siw_conn *conn)
@@ -170,8 +174,19 @@ static void siw_conn_linger(struct siw_conn *conn)
 
 static void siw_conn_open(struct siw_conn *conn)
 {
+	u32 heard = keepalive_time_elapsed(tcp_sk(conn->sk));
+
+	/* Keepalives see to it that a live peer is heard from. */
+	conn->deadline = jiffies - heard + msecs_to_jiffies(conn->settings.peer_timeout_ms);
 	if (READ_ONCE(conn->qp->state) == IB_QPS_SQD)
 		siw_conn_enter(conn, SIW_CONN_DRAINING);
+}
+
+/* TCP's own timeout starts afresh with a send, so it may take twice as long. */
+static void siw_conn_silent(struct siw_conn *conn)
+{
+	conn->error = -ETIMEDOUT;
+	siw_conn_abort(conn, SIW_END_TCP_ERROR);
 }
 
 static void siw_conn_timeout(struct siw_conn *conn)
@@ -193,8 +208,7 @@ static const struct siw_conn_state_def siw_conn_states[SIW_NUM_CONN_STATES] = {
 	[SIW_CONN_WAIT_HELLO] = { "wait_hello", siw_handshake_wait_hello, siw_conn_timeout },
 	[SIW_CONN_WAIT_FIRST] = { "wait_first", siw_handshake_wait_first,
 				  siw_handshake_first_overdue },
-	/* TCP watches over the peer, and the engine ends a drain. */
-	[SIW_CONN_OPEN] = { "open", siw_conn_open, NULL },
+	[SIW_CONN_OPEN] = { "open", siw_conn_open, siw_conn_silent },
 	[SIW_CONN_DRAINING] = { "draining", NULL, siw_conn_stop_draining },
 	[SIW_CONN_LINGERING] = { "lingering", siw_conn_linger, siw_conn_close_now },
 	[SIW_CONN_CLOSED] = { "closed", NULL, NULL },
@@ -213,8 +227,6 @@ static void siw_conn_advance(struct siw_conn *conn)
 			def->poll(conn);
 		if (conn->state != state || (state < SIW_CONN_LINGERING && READ_ONCE(conn->end)))
 			continue;
-		if (!def->overdue)
-			return;
 
 		left = conn->deadline - jiffies;
 		if (left > 0) {
@@ -261,6 +273,8 @@ static void siw_conn_close(struct siw_conn *conn)
 	sock_release(conn->sock);
 	siw_stage_drop(&conn->tx.stage);
 	disable_delayed_work(&conn->work);
+	if (conn->limited)
+		atomic_dec(&dev->lingering);
 
 	/* The link may go as soon as its table is empty, but is freed after RCU. */
 	rcu_read_lock();

@@ -75,6 +75,7 @@ struct siw_conn {
 	struct sockaddr_storage remote;
 	struct siw_settings settings;
 	bool initiator;
+	bool limited;			/* it counts in dev->lingering */
 	u8 nudges;
 	u32 farewell_sent;
 	struct siw_mpa request;

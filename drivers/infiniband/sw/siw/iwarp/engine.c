@@ -318,10 +318,7 @@ void siw_engine_start(struct siw_conn *conn)
 	siw_qp_lock(qp);
 	if (siw_engine_live(conn)) {
 		conn->tx.next = qp->sq.active.head;
-		qp->max_rd_atomic = conn->terms.ord;
-		qp->max_dest_rd_atomic = conn->terms.ird;
-		if (qp->state != IB_QPS_SQD)
-			siw_qp_set_state(qp, IB_QPS_RTS);
+		siw_qp_connected(qp, conn->terms.ord, conn->terms.ird);
 	}
 	siw_qp_unlock(qp);
 	release_sock(sk);
@@ -345,6 +342,7 @@ void siw_engine_stop(struct siw_conn *conn)
 {
 	const struct siw_end_def *def = &siw_ends[conn->end];
 	struct siw_qp *qp = conn->qp;
+	bool ran = conn->running;
 
 	lock_sock(conn->sk);
 	conn->running = false;
@@ -353,7 +351,7 @@ void siw_engine_stop(struct siw_conn *conn)
 	siw_qp_lock(qp);
 	if (siw_engine_live(conn)) {
 		/* A failed connect leaves the queue pair fit for another try. */
-		if (conn->owed != SIW_OWES_REPLY || qp->state == IB_QPS_SQD)
+		if (ran || !conn->initiator || qp->state == IB_QPS_SQD)
 			siw_qp_fail(qp, def->events, def->name);
 		qp->end_reason = def->name;
 		RCU_INIT_POINTER(qp->conn, NULL);

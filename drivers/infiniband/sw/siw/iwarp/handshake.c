@@ -60,14 +60,6 @@ static bool siw_handshake_send_reply(struct siw_conn *conn)
 				  siw_mpa_encode(&conn->frame, MPA_REPLY_KEY, &conn->reply));
 }
 
-static bool siw_handshake_send_hello(struct siw_conn *conn)
-{
-	struct siw_hello hello;
-
-	siw_hello_encode(&hello, &conn->terms);
-	return siw_handshake_send(conn, &hello, sizeof(hello));
-}
-
 static void siw_handshake_fail(struct siw_conn *conn, enum siw_end end)
 {
 	siw_terminate_prepare(conn, end, NULL);
@@ -98,8 +90,23 @@ static void siw_handshake_finish(struct siw_conn *conn)
 
 	siw_engine_start(conn);
 	siw_count(conn->dev, SIW_CONNECTIONS, 1);
-	if (siw_conn_report(conn, 0))
+	if (conn->initiator && siw_conn_report(conn, 0))
 		siw_handshake_lost(conn, -ENOMEM);
+}
+
+/* The terms are agreed. Two of this driver have more to say, another stack has not. */
+static void siw_handshake_greet(struct siw_conn *conn)
+{
+	struct siw_hello hello;
+
+	if (!conn->terms.siw) {
+		siw_handshake_finish(conn);
+		return;
+	}
+
+	siw_hello_encode(&hello, &conn->terms);
+	if (siw_handshake_send(conn, &hello, sizeof(hello)))
+		siw_conn_enter(conn, SIW_CONN_WAIT_HELLO);
 }
 
 void siw_handshake_connecting(struct siw_conn *conn)
@@ -128,10 +135,8 @@ void siw_handshake_wait_reply(struct siw_conn *conn)
 		siw_handshake_fail(conn, end);
 	else if (siw_engine_prepare(conn))
 		siw_handshake_lost(conn, -ENOMEM);
-	else if (!conn->terms.siw)
-		siw_handshake_finish(conn);
-	else if (siw_handshake_send_hello(conn))
-		siw_conn_enter(conn, SIW_CONN_WAIT_HELLO);
+	else
+		siw_handshake_greet(conn);
 }
 
 void siw_handshake_reject(struct siw_conn *conn, enum siw_end end, const void *private_data,
@@ -187,15 +192,15 @@ void siw_handshake_wait_accept(struct siw_conn *conn)
 		siw_handshake_lost(conn, sock_error(conn->sk));
 }
 
+/*
+ * The connection is reported at once, whatever the peer does. Until then the
+ * core blocks disconnects, and would take a reject and crash on the report.
+ */
 void siw_handshake_accept(struct siw_conn *conn)
 {
-	if (!siw_handshake_send_reply(conn))
-		return;
-
-	if (conn->terms.siw)
-		siw_conn_enter(conn, SIW_CONN_WAIT_HELLO);
-	else
-		siw_handshake_finish(conn);
+	if (siw_handshake_send_reply(conn))
+		siw_handshake_greet(conn);
+	siw_conn_report(conn, 0);
 	siw_conn_wake(conn);
 }
 
@@ -211,7 +216,7 @@ void siw_handshake_wait_hello(struct siw_conn *conn)
 	end = siw_hello_decode(&conn->hello, &conn->terms);
 	if (end)
 		siw_handshake_fail(conn, end);
-	else if (conn->initiator || siw_handshake_send_hello(conn))
+	else
 		siw_handshake_finish(conn);
 }
 

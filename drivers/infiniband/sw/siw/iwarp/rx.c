@@ -106,7 +106,8 @@ static enum siw_end siw_rx_send_finish(struct siw_conn *conn, const struct ddp_h
 	siw_rq_complete(qp, rx->send_offset, flags, key);
 	rx->send_offset = 0;
 	rx->send_msn++;
-	return SIW_END_NONE;
+	/* If its CQ has overflowed, it must not use up a shared queue's receives. */
+	return qp->state == IB_QPS_ERR ? SIW_END_CQ_OVERFLOW : SIW_END_NONE;
 }
 
 static enum siw_end siw_rx_read_begin(struct siw_conn *conn, const struct ddp_header *header)

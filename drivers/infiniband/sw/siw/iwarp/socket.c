@@ -69,7 +69,7 @@ void siw_socket_hook(struct sock *sk, const struct siw_callbacks *callbacks, voi
 	release_sock(sk);
 }
 
-/* A peer that answers nothing is given up after @peer_timeout_ms, and a sixth or a second. */
+/* Probe an idle peer in good time, and give up on one that reads nothing. */
 int siw_socket_tune(struct socket *sock, u32 peer_timeout_ms)
 {
 	u32 seconds = peer_timeout_ms / MSEC_PER_SEC;

@@ -11,6 +11,8 @@
 
 #include "stage.h"
 
+#define SIW_STAGE_SMALL	SZ_2K
+
 struct siw_stage_cpu {
 	local_lock_t lock;
 	struct page_frag frag;
@@ -65,10 +67,7 @@ void siw_stage_end(struct siw_stage *stage)
 /* Hand TCP all that it takes, in one call. Return 0, -EAGAIN if some is left, or its error. */
 int siw_stage_send(struct siw_stage *stage, struct sock *sk, unsigned int flags)
 {
-	struct msghdr msg = {
-		.msg_flags = flags | MSG_DONTWAIT | MSG_NOSIGNAL | MSG_SPLICE_PAGES |
-			     MSG_NO_SHARED_FRAGS,
-	};
+	struct msghdr msg = { .msg_flags = flags | MSG_DONTWAIT | MSG_NOSIGNAL };
 	size_t size = 0;
 	int sent;
 
@@ -76,6 +75,14 @@ int siw_stage_send(struct siw_stage *stage, struct sock *sk, unsigned int flags)
 		size += stage->pieces[i].bv_len;
 	if (!size)
 		return 0;
+
+	/*
+	 * A socket is charged for bytes, but a reference keeps a whole page. So
+	 * that a peer which stops reading cannot pin a page for every few bytes,
+	 * TCP copies small batches once its queue builds up.
+	 */
+	if (size >= SIW_STAGE_SMALL || sk->sk_wmem_queued < SIW_STAGE_SMALL)
+		msg.msg_flags |= MSG_SPLICE_PAGES | MSG_NO_SHARED_FRAGS;
 
 	iov_iter_bvec(&msg.msg_iter, ITER_SOURCE, stage->pieces + stage->first,
 		      stage->count - stage->first, size);

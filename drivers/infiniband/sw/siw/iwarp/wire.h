@@ -144,10 +144,10 @@ struct rdmap_control {
 } __packed;
 
 /*
- * Between two of this driver the first FPDU each way, the initiator's first, is
- * a greeting: an empty WRITE, and so an RTR too. Its STag holds feature bits,
- * none so far, and its offset the largest FPDU that the sender wants. Unknown
- * bits of both are ignored.
+ * Between two of this driver the first FPDU each way is a greeting, sent right
+ * behind the reply or on receiving it: an empty WRITE, and so an RTR too. Its
+ * STag holds feature bits, none so far, and its offset the largest FPDU that the
+ * sender wants. Unknown bits of both are ignored.
  */
 struct siw_hello {
 	u8 header[DDP_TAGGED_SIZE];

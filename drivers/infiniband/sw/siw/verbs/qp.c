@@ -46,13 +46,22 @@ void siw_qp_put(struct siw_qp *qp)
 		complete(&qp->unused);
 }
 
-void siw_qp_set_state(struct siw_qp *qp, enum ib_qp_state state)
+static void siw_qp_set_state(struct siw_qp *qp, enum ib_qp_state state)
 {
 	lockdep_assert_held(&qp->lock);
 
 	if (qp->state != state)
 		trace_siw_qp_state(qp, siw_qp_states[state].name);
 	WRITE_ONCE(qp->state, state);
+}
+
+/* The transport, not the client, moves a queue pair to RTS. */
+void siw_qp_connected(struct siw_qp *qp, u8 ord, u8 ird)
+{
+	qp->max_rd_atomic = ord;
+	qp->max_dest_rd_atomic = ird;
+	if (qp->state != IB_QPS_SQD)
+		siw_qp_set_state(qp, IB_QPS_RTS);
 }
 
 /* Enter the error state, unless already there. A worker flushes, then raises @events. */
@@ -146,6 +155,10 @@ int siw_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, struct 
 	    ((mask & IB_QP_MAX_DEST_RD_ATOMIC) && attr->max_dest_rd_atomic > SIW_MAX_READS))
 		return -EINVAL;
 
+	/* The connection manager disconnects without a reference of its own. */
+	if (!refcount_inc_not_zero(&qp->refs))
+		return -EINVAL;
+
 	siw_qp_lock(qp);
 	err = siw_qp_modify(qp, attr, mask);
 	siw_qp_unlock(qp);
@@ -153,6 +166,7 @@ int siw_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, struct 
 	/* Start the drain, or have the flush done when the call returns. */
 	if (!err && (mask & IB_QP_STATE) && attr->qp_state >= IB_QPS_SQD)
 		siw_qp_run(qp);
+	siw_qp_put(qp);
 	return err;
 }
 

@@ -59,7 +59,7 @@ int siw_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata);
 int siw_fill_res_qp_entry(struct sk_buff *msg, struct ib_qp *ibqp);
 struct siw_qp *siw_qp_find(struct siw_device *dev, u32 number);
 void siw_qp_put(struct siw_qp *qp);
-void siw_qp_set_state(struct siw_qp *qp, enum ib_qp_state state);
+void siw_qp_connected(struct siw_qp *qp, u8 ord, u8 ird);
 void siw_qp_fail(struct siw_qp *qp, u32 events, const char *reason);
 void siw_qp_overflow(struct siw_qp *qp);
 
