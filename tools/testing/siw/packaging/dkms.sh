@@ -38,7 +38,7 @@ install_over_linux_siw()
 {
 	local module=("siw/$VERSION" -k "$(release_of "$1")")
 
-	in_system dkms uninstall "${module[@]}" && add_linux_siw "$1" &&
+	in_system dkms uninstall --no-depmod "${module[@]}" && add_linux_siw "$1" &&
 		in_system dkms install "${module[@]}" && guest_gets ours "$1"
 }
 

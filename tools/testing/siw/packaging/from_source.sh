@@ -21,8 +21,7 @@ clone_and_install()
 
 install_over_linux_siw()
 {
-	make_in_clone "$1" uninstall && add_linux_siw "$1" &&
-		make_in_clone "$1" install && guest_gets ours "$1"
+	add_linux_siw "$1" && make_in_clone "$1" install && guest_gets ours "$1"
 }
 
 uninstall()

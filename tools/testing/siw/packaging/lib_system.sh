@@ -22,15 +22,15 @@ in_system()
 	chroot $SYSTEM "$@"
 }
 
-# add_linux_siw KERNEL: as if the distribution's kernel came with it.
+# add_linux_siw KERNEL: as if the distribution's kernel came with it. The
+# installation that follows runs depmod.
 add_linux_siw()
 {
 	local release path=drivers/infiniband/sw/siw/siw.ko
 
 	release=$(release_of "$1")
 	in_system install -D -m 644 "/cache/source/$release/$path" \
-		"/lib/modules/$release/kernel/$path" &&
-		in_system depmod "$release"
+		"/lib/modules/$release/kernel/$path"
 }
 
 # guest_gets ours|linux KERNEL: adding a link loads that driver, and it works.

@@ -34,12 +34,13 @@ hooks_itself_up()
 		sed -n '/^SOFT-IWARP/,/^$/p' $TREE/MAINTAINERS | diff - <(cat MAINTAINERS; echo)
 }
 
+# No vmlinux is built, so the symbols that their module needs stay unresolved.
 selftests_build()
 {
 	local source
 
 	make -s "$JOBS" -C $TREE/tools/testing/selftests TARGETS=rdma/siw FORCE_TARGETS=1 \
-		USERCFLAGS=-Werror || return
+		USERCFLAGS=-Werror KDIR="$PREPARED-x86_64" KBUILD_MODPOST_WARN=1 || return
 	for source in "$TREE/$SELFTESTS"/verbs_*.c; do
 		test -x "${source%.c}" || return
 	done
@@ -51,7 +52,7 @@ selftests_build()
 # the driver stays in the cache.
 compiles()
 {
-	local folder=$SIW_BUILD/targets/${PRISTINE##*/}-$1 option options
+	local folder=$PREPARED-$1 option options
 	local kbuild=(make -s "$JOBS" -C "$TREE" O="$folder" W=1 "${@:3}")
 
 	read -ra options <<<"$2"
@@ -74,6 +75,7 @@ compiles()
 }
 
 PRISTINE=$(tools/testing/siw/newest-tree) || exit
+PREPARED=$SIW_BUILD/targets/${PRISTINE##*/}
 overlay "$PRISTINE" $TREE
 
 tap_case "the patch applies" apply
