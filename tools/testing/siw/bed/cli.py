@@ -10,7 +10,9 @@ import sys
 
 from . import build, host, job, kernels, kvm, lint, setup, suite
 from .common import TOOLS, Failure, say
+from .packaging import with_packaging
 from .qemu import Machine
+from .tap import Tally
 
 DAY = 24 * 60 * 60
 SHELL = "setsid --wait --ctty bash <>/dev/hvc0 >&0 2>&0; true"
@@ -74,7 +76,7 @@ def run_in_guest(options: argparse.Namespace, command: list[str],
     return result.status or 0
 
 
-def run_tests(options: argparse.Namespace) -> int:
+def run_tests(options: argparse.Namespace) -> Tally:
     """Run the chosen tests on the chosen kernels."""
     tests = suite.select(options.names)
     names = [options.kernel] if options.kernel else list(kernels.SUITES)
@@ -95,7 +97,7 @@ def act(options: argparse.Namespace) -> int:
     if options.action == "shell":
         return run_in_guest(options, ["sh", "-c", SHELL], DAY)
     if options.action == "test":
-        return run_tests(options)
+        return suite.conclude(with_packaging(run_tests, options))
     if options.action == "lint":
         return lint.run()
     return 0

@@ -4,10 +4,11 @@
 They are the scripts in ../packaging, and they boot guests themselves.
 """
 
+import argparse
 import os
 import subprocess
 import time
-from typing import Sequence
+from typing import Callable, Sequence
 
 from . import kernels, setup, tap
 from .common import TOOLS
@@ -63,4 +64,15 @@ def run(names: Sequence[str], kernel_names: Sequence[str]) -> tap.Tally:
         else:
             print(f"[root] {name}: skipped, as it is for stock kernels")
             total.skipped += 1
+    return total
+
+
+def with_packaging(in_guests: Callable[[argparse.Namespace], tap.Tally],
+                   options: argparse.Namespace) -> tap.Tally:
+    """Run the chosen tests: first those in guests, then those of packaging."""
+    wanted = options.names
+    options.names = [name for name in wanted if name not in NAMES]
+    total = in_guests(options) if options.names or not wanted else tap.Tally()
+    chosen = [options.kernel] if options.kernel else list(kernels.SUITES)
+    total.add(run(select(wanted, options.driver), chosen), "root")
     return total

@@ -92,8 +92,9 @@ class Session:
         return self
 
 
-def run(machines: Sequence[Machine], driver: str, names: list[str]) -> int:
-    """Run tests on each machine, and return the exit status."""
+def run(machines: Sequence[Machine], driver: str,
+        names: list[str]) -> tap.Tally:
+    """Run tests on each machine, and count their cases."""
     sessions = [Session(machine, driver, names) for machine in machines]
     total = tap.Tally()
     # Programs that poll crawl when a guest's processors share a core.
@@ -101,6 +102,11 @@ def run(machines: Sequence[Machine], driver: str, names: list[str]) -> int:
     with ThreadPool(at_once) as pool:
         for session in pool.imap(Session.run, sessions):
             total.add(session.tally, session.machine.kernel.name)
+    return total
+
+
+def conclude(total: tap.Tally) -> int:
+    """Print the failures and the closing line, and return the exit status."""
     for failure in total.failures:
         print(f"FAILED {failure}")
     print(total)
