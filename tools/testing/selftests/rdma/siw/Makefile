@@ -16,6 +16,7 @@ LDLIBS += -lrdmacm -libverbs
 
 SUPPORT_OBJS = $(SUPPORT_SRCS:%.c=$(OUTPUT)/%.o)
 EXTRA_CLEAN = $(OUTPUT)/*.o
+TEST_FILES += capture.awk
 
 ifneq ($(wildcard ../../lib.mk),)
 include ../../lib.mk
