@@ -11,6 +11,8 @@ from .common import SRC, TOOLS, Word, build_dir, output, say
 
 # Sparse is too old for newer headers, whose build then skips it silently.
 SPARSE_KERNEL = "lts"
+# Folders whose every file goes in the patch, where checkpatch will read it.
+IN_PATCH = {"Documentation", "drivers", "selftests"}
 
 
 def sources() -> list[Path]:
@@ -67,7 +69,8 @@ def run() -> int:
         "checkpatch": [
             kernels.load("new").source / "scripts/checkpatch.pl", "--strict",
             "--no-tree", "--terse", "--show-types", "--file",
-            *(path for path in files if path.suffix in (".c", ".h"))],
+            *(path for path in files if path.suffix in (".c", ".h")
+              or IN_PATCH.intersection(path.parts))],
         "shellcheck": [
             "shellcheck", "--external-sources", "--source-path=SCRIPTDIR",
             *written_in(files, ".sh", "sh")],
