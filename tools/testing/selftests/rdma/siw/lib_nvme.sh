@@ -31,7 +31,7 @@ nvme_target_setup()
 	NVME_TRANSPORT=${2:-rdma}
 	NVME_BACKING=$SIW_TMP/disk
 	must modprobe -a loop "nvmet-$NVME_TRANSPORT" "nvme-$NVME_TRANSPORT"
-	mountpoint -q ${NVMET%/*} || must mount -t configfs configfs ${NVMET%/*}
+	mountpoint -q ${NVMET%/*} || must mount -t configfs none ${NVMET%/*}
 	must truncate --size "$1" "$NVME_BACKING"
 	# Exported directly, a file has blocks of 4 KiB, not of 512 bytes.
 	loop=$(losetup --find --show "$NVME_BACKING")
