@@ -8,7 +8,7 @@ import signal
 import subprocess
 import sys
 
-from . import build, host, job, kernels, kvm, lint, setup, suite
+from . import build, host, interop, job, kernels, kvm, lint, setup, suite
 from .common import TOOLS, Failure, say
 from .packaging import with_packaging
 from .qemu import Machine
@@ -80,6 +80,8 @@ def run_tests(options: argparse.Namespace) -> Tally:
     """Run the chosen tests on the chosen kernels."""
     tests = suite.select(options.names)
     names = [options.kernel] if options.kernel else list(kernels.SUITES)
+    if tests == [interop.TEST]:
+        names = interop.choose(names)
     machines = [prepare(options, name) for name in names]
     say(f"Testing on {', '.join(each.kernel.release for each in machines)}")
     return suite.run(machines, options.driver, tests)

@@ -108,7 +108,7 @@ def run(machine: qemu.Machine, driver: str, command: Sequence[str],
                 guest.dump_and_crash()
         log = console.read_text(errors="replace").splitlines()
         console.replace(
-            Path(os.environ["SIW_OUT"], f"kernel-{machine.kernel.name}.log"))
+            Path(os.environ["SIW_OUT"], f"kernel-{machine.name}.log"))
     if sign := next(filter(TROUBLE.search, log), None):
         problem = problem or f"the kernel logged: {sign}"
     if status is None:

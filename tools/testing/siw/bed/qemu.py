@@ -30,6 +30,13 @@ class Machine:
     icount: bool = False  # one nanosecond of its clock is one instruction
     terminal: bool = False  # its /dev/hvc0 is the user's terminal
     trial: bool = False  # it may well not boot: no messages, and no dump
+    cable: Optional[socket.socket] = None  # to another guest's network card
+    suffix: str = ""  # tells it from other guests on the same kernel
+
+    @property
+    def name(self) -> str:
+        """What it is called in output, and in the name of its log."""
+        return self.kernel.name + self.suffix
 
     def processor(self) -> str:
         """Return QEMU's options for the processors."""
@@ -61,6 +68,13 @@ class Qemu:
             {self._share("root", VIEW, "--readonly", "--cache=always")}
             {self._share("out", out, "--cache=auto")}
         """
+        if machine.cable:
+            self._guest_ends.append(machine.cable)
+            cable = machine.cable.fileno()
+            options += f"""
+                -netdev stream,id=cable,addr.type=fd,addr.str={cable}
+                -device virtio-net-pci,netdev=cable,romfile=
+            """
         if machine.terminal:
             options += """-chardev stdio,id=terminal,signal=off
                           -device virtconsole,chardev=terminal"""

@@ -1,0 +1,60 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+"""Run the test that needs two machines, with Linux's siw in the second."""
+
+import os
+import socket
+from dataclasses import replace
+from multiprocessing.pool import ThreadPool
+from typing import TypeVar
+
+from . import job
+from .common import SELFTESTS
+from .qemu import Machine
+from .session import Session, deadline
+
+Item = TypeVar("Item")
+
+TEST = "interop"
+# Takes the role, the last digit of each machine's address, and a command.
+JOIN = """
+export SIW_ROLE=$1 SIW_NETDEV=eth0
+export SIW_LOCAL_ADDR=192.0.2.$2 SIW_REMOTE_ADDR=192.0.2.$3
+modprobe virtio_net
+ip address add "$SIW_LOCAL_ADDR/24" dev eth0
+ip link set eth0 address "02:00:00:00:00:0$2" up
+exec "${@:4}"
+"""
+
+
+def choose(kernels: list[Item]) -> list[Item]:
+    """Of one item for each kernel, keep the newest, or all in a slow run."""
+    return kernels if os.environ.get("SIW_SLOW") == "1" else kernels[-1:]
+
+
+def join(role: str, local: int, remote: int) -> list[str]:
+    """Return the wrapper that puts a guest on the cable."""
+    return ["bash", "-ec", JOIN, "join", role, str(local), str(remote)]
+
+
+def run(machine: Machine, driver: str) -> Session:
+    """Boot both guests, of one processor each, and return our session."""
+    near, far = socket.socketpair()
+    ours = Session(replace(machine, cpus=1, cable=near, suffix="-interop"),
+                   driver, [TEST], join("ours", 1, 2))
+    peer = replace(machine, cpus=1, cable=far, suffix="-peer")
+    lines: list[str] = []
+    with near, far, ThreadPool(1) as pool:
+        pending = pool.apply_async(job.run, (
+            peer, "linux", [*join("peer", 2, 1), f"{SELFTESTS}/{TEST}.sh"],
+            deadline(), lines.append))
+        ours.run()
+        result = pending.get()
+
+    if ours.tally.failures or result.status:
+        for line in lines:
+            ours.show(f"the peer's output: {line}")
+    # A fault of the other driver counts only through the cases that it fails.
+    if result.problem:
+        ours.show(f"note: in the peer, {result.problem} "
+                  f"(see kernel-{peer.name}.log)")
+    return ours
