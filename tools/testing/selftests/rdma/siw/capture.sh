@@ -131,7 +131,8 @@ invalidate()
 	cat <<-EOF
 		client ${3:-send_inv} qn=00000000 msn=00000001 inval_stag=$1 bytes=55
 		server terminate qn=00000002 msn=00000001 term_layer=0 term_etype_rdma=1 \
-		term_errcode_rdma=09 term_hdrct_m=1 hdrct_d=1 hdrct_r=0 term_ddp_seg_len=0049 bytes=24
+		term_errcode_rdma=09 term_hdrct_m=1 hdrct_d=1 hdrct_r=0 \
+		term_ddp_seg_len=0049 bytes=24
 	EOF
 }
 
