@@ -10,6 +10,7 @@
 # SIW_WAIT	seconds that any one program or wait may take (90)
 
 : "${SIW_MTU:=1500}" "${SIW_WAIT:=90}"
+export SIW_MTU
 
 KSFT_SKIP=4
 

@@ -133,11 +133,17 @@ static struct rdma_conn_param conn_param(const struct end *end)
 	};
 }
 
+const struct sockaddr_storage *server_listen(struct rdma_cm_id *id)
+{
+	listener = id;
+	CHECK_EQ(rdma_listen(listener, BACKLOG), 0);
+	return &listener->route.addr.src_storage;
+}
+
 const struct sockaddr_storage *server_addr(void)
 {
 	if (!listener) {
-		listener = host_cm_id(SERVER, NULL);
-		CHECK_EQ(rdma_listen(listener, BACKLOG), 0);
+		server_listen(host_cm_id(SERVER, NULL));
 		defer(cm_id_destroy, listener);
 	}
 	return &listener->route.addr.src_storage;
@@ -162,9 +168,16 @@ static void resolve(struct end *client, const struct sockaddr_storage *to)
 struct end *client_new(const struct sockaddr_storage *to, const struct end_opts *opts)
 {
 	struct end *end = end_alloc(CLIENT, opts);
+	union {
+		struct sockaddr_storage any;
+		struct sockaddr_in6 in6;
+	} target = { *to };
 
 	end->id = host_cm_id(CLIENT, NULL);
-	resolve(end, to);
+	/* Each host has its own number for the scope of a link-local address. */
+	if (to->ss_family == AF_INET6)
+		target.in6.sin6_scope_id = end->id->route.addr.src_sin6.sin6_scope_id;
+	resolve(end, &target.any);
 	end_create_qp(end);
 	return end;
 }

@@ -50,6 +50,9 @@ const struct sockaddr_storage *server_addr(void);
 struct end *client_new(const struct sockaddr_storage *to, const struct end_opts *opts);
 struct pair pair_from(struct end *client, const struct end_opts *server);
 
+/* Makes a bound id the listener instead. The caller destroys it. */
+const struct sockaddr_storage *server_listen(struct rdma_cm_id *id);
+
 /* And in smaller ones. server_new() waits for a request. */
 int client_connect(struct end *client);
 struct end *server_new(const struct end_opts *opts);

@@ -42,7 +42,7 @@ struct sockaddr_storage host_addr(enum side side)
 	return addr;
 }
 
-static void enter_netns(enum side side)
+void enter_netns(enum side side)
 {
 	const char *name = getenv(hosts[side].netns_var);
 	static int first_netns = -1;
@@ -74,11 +74,13 @@ int host_tcp_socket(enum side side, struct sockaddr_storage *bound)
 
 struct rdma_cm_id *host_cm_id(enum side side, const struct sockaddr_storage *addr)
 {
-	struct sockaddr_storage local = addr ? *addr : host_addr(side);
+	struct sockaddr_storage local;
 	struct rdma_event_channel *channel;
 	struct rdma_cm_id *id;
 
+	/* First, since an address may name an interface. */
 	enter_netns(side);
+	local = addr ? *addr : host_addr(side);
 	channel = rdma_create_event_channel();
 	CHECK(channel);
 	CHECK_EQ(rdma_create_id(channel, &id, NULL, RDMA_PS_TCP), 0);

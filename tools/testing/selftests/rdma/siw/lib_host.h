@@ -17,6 +17,9 @@ const char *side_name(int side);
 /* The host's address, with port 0. */
 struct sockaddr_storage host_addr(enum side side);
 
+/* Moves the calling thread to the host's namespace. */
+void enter_netns(enum side side);
+
 /* Each of these lives in the host's namespace, and is bound to its address. */
 int host_tcp_socket(enum side side, struct sockaddr_storage *bound);
 struct rdma_cm_id *host_cm_id(enum side side, const struct sockaddr_storage *addr);

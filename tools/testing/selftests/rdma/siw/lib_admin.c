@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+
+#include <stdarg.h>
+
+#include "lib_admin.h"
+
+struct saved_setting {
+	const char *path;
+	unsigned int value;
+};
+
+const char *admin_format(const char *format, ...)
+{
+	va_list args;
+	char *text;
+
+	va_start(args, format);
+	CHECK(vasprintf(&text, format, args) >= 0);
+	va_end(args);
+	defer(free, text);
+	return text;
+}
+
+static const char *host_variable(enum side side, const char *suffix)
+{
+	const char *value;
+	char name[32];
+
+	snprintf(name, sizeof(name), "SIW_%s_%s", side == CLIENT ? "CLIENT" : "SERVER", suffix);
+	value = getenv(name);
+	CHECK(value);
+	return value;
+}
+
+bool admin_try(enum side side, const char *command)
+{
+	enter_netns(side);
+	CHECK_EQ(setenv("NETDEV", host_variable(side, "NETDEV"), true), 0);
+	CHECK_EQ(setenv("LINK", host_variable(side, "LINK"), true), 0);
+	return !system(command);
+}
+
+void admin_run(enum side side, const char *command)
+{
+	if (!admin_try(side, command))
+		fail("%s: failed: %s", side_name(side), command);
+}
+
+void admin_wait(enum side side, const char *command)
+{
+	struct wait wait = {};
+
+	while (!admin_try(side, command))
+		if (!keep_waiting(&wait))
+			fail("%s: still false: %s", side_name(side), command);
+}
+
+void admin_run_both(const char *command)
+{
+	admin_run(SERVER, command);
+	admin_run(CLIENT, command);
+}
+
+static void write_setting(const char *path, unsigned int value)
+{
+	FILE *file = fopen(path, "w");
+
+	CHECK(file);
+	fprintf(file, "%u\n", value);
+	CHECK_EQ(fclose(file), 0);
+}
+
+static void restore_setting(void *object)
+{
+	const struct saved_setting *saved = object;
+
+	/* The case may have deleted the link. */
+	if (!access(saved->path, F_OK))
+		write_setting(saved->path, saved->value);
+}
+
+void admin_set(const char *name, unsigned int value)
+{
+	for (int side = CLIENT; side <= SERVER; side++) {
+		struct saved_setting *saved = zalloc(sizeof(*saved));
+		FILE *file;
+
+		saved->path = admin_format("/sys/class/infiniband/%s/settings/%s",
+					   host_variable(side, "LINK"), name);
+		file = fopen(saved->path, "r");
+		CHECK(file);
+		CHECK_EQ(fscanf(file, "%u", &saved->value), 1);
+		fclose(file);
+		write_setting(saved->path, value);
+		defer(restore_setting, saved);
+	}
+}
+
+void admin_set_segment_framing(void)
+{
+	admin_set("extensions", 0);
+	admin_set("crc", 1);
+}
+
+void admin_expect_nothing_left(void)
+{
+	static const char idle[] =
+		"case $(rdma resource show $LINK) in *'pd 0 cq 0 qp 0 cm_id 0 mr 0'*) ;;"
+		"*) false; esac && open=$(ss -Ht state all exclude time-wait) && [ -z \"$open\" ]";
+
+	admin_wait(SERVER, idle);
+	admin_wait(CLIENT, idle);
+}

@@ -1,0 +1,46 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+# shellcheck shell=bash
+#
+# For tests that shape their own network.
+
+source "$(dirname "$0")/lib.sh"
+
+net_port=7300
+
+# net_program NAME [CASE...]: runs one of the C programs.
+net_program()
+{
+	local programs=${SIW_BUILD:+$SIW_BUILD/selftests}
+
+	"${programs:-$(dirname "$0")}/$1" "${@:2}"
+}
+
+# Keeps sockets from growing, so that most of a long message waits outside them.
+net_small_sockets()
+{
+	local side
+
+	for side in server client; do
+		must "on_$side" sysctl -qw net.ipv4.tcp_{r,w}mem="4096 65536 131072"
+	done
+}
+
+# net_received_on LINK COMMAND...: the command succeeds, and brings the link data.
+net_received_on()
+{
+	local counter=/sys/class/infiniband/$1/ports/1/hw_counters/rx_bytes before
+
+	before=$(<"$counter") && "${@:2}" && (($(<"$counter") > before))
+}
+
+# net_rping LISTEN CONNECT: three rounds that rping verifies, on a new port.
+net_rping()
+{
+	local options=(-V -p $((++net_port)) -S 20000 -C 3)
+
+	run_pair $net_port rping -s -a "$1" "${options[@]}" -- \
+		rping -c -v -a "$2" "${options[@]}" >"$SIW_TMP/rping" &&
+		grep -q "^ping data: rdma-ping-2:" "$SIW_TMP/client" && return
+	cut -c -100 "$SIW_TMP/rping"
+	return 1
+}

@@ -1,0 +1,211 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+/* Connections that end while they are being made. Each end hears once, and nothing is left. */
+
+#include <pthread.h>
+#include <signal.h>
+#include <sys/wait.h>
+
+#include "lib_admin.h"
+#include "lib_work.h"
+
+#define ROUNDS		12
+#define MAX_LEAD_US	3000
+
+/* The core keeps a dying process until its connect has an answer, or this has passed. */
+#define UNANSWERED_MS	2000
+
+enum stage { LISTENING, REQUEST_QUEUED, REQUEST_TAKEN, ACCEPTED, CONNECTED, NUM_STAGES };
+
+static const char *stage_name(int stage)
+{
+	static const char * const names[NUM_STAGES] = {
+		"listening", "request_queued", "request_taken", "accepted", "connected",
+	};
+
+	return names[stage];
+}
+
+static void go_as_far_as(enum stage stage)
+{
+	struct rdma_cm_id *listener = host_cm_id(SERVER, NULL);
+	struct pair pair = { .client = client_new(server_listen(listener), NULL) };
+
+	if (stage >= REQUEST_QUEUED) {
+		CHECK_EQ(client_connect(pair.client), 0);
+		CHECK(wait_readable(listener->channel->fd));
+	}
+	if (stage >= REQUEST_TAKEN)
+		pair.server = server_new(NULL);
+	if (stage >= ACCEPTED)
+		server_accept(pair.server);
+	if (stage >= CONNECTED) {
+		expect_cm_event(pair.client, RDMA_CM_EVENT_ESTABLISHED);
+		expect_working(pair);
+	}
+}
+
+/* One process is both ends. */
+static void killed(int stage)
+{
+	pid_t victim;
+	int status;
+
+	if (stage < ACCEPTED)
+		admin_set("connect_timeout_ms", UNANSWERED_MS);
+	victim = fork();
+	CHECK(victim >= 0);
+	if (!victim) {
+		go_as_far_as(stage);
+		raise(SIGKILL);
+	}
+	CHECK_EQ(waitpid(victim, &status, 0), victim);
+	CHECK_EQ(status, SIGKILL);
+	admin_expect_nothing_left();
+}
+
+struct runner {
+	void (*act)(struct end *end);
+	struct end *end;
+	int delay_us;
+};
+
+static pthread_barrier_t start_line;
+
+static void *run(void *object)
+{
+	struct runner *runner = object;
+
+	pthread_barrier_wait(&start_line);
+	usleep(runner->delay_us);
+	runner->act(runner->end);
+	return NULL;
+}
+
+static void race(struct pair pair, void (*client)(struct end *), void (*server)(struct end *))
+{
+	struct runner one = { client, pair.client, random_below(MAX_LEAD_US) };
+	struct runner other = { server, pair.server, random_below(MAX_LEAD_US) };
+	pthread_t thread;
+
+	CHECK_EQ(pthread_barrier_init(&start_line, NULL, 2), 0);
+	CHECK_EQ(pthread_create(&thread, NULL, run, &one), 0);
+	run(&other);
+	CHECK_EQ(pthread_join(thread, NULL), 0);
+	CHECK_EQ(pthread_barrier_destroy(&start_line), 0);
+}
+
+static struct pair requested(void)
+{
+	struct pair pair = { .client = client_new(server_addr(), NULL) };
+
+	CHECK_EQ(client_connect(pair.client), 0);
+	pair.server = server_new(NULL);
+	return pair;
+}
+
+/* An accept that fails brings no event, and one that succeeds brings both. */
+static void accept_doomed(struct end *server)
+{
+	if (rdma_accept(server->id, NULL)) {
+		CHECK_EQ(errno, ECONNRESET);
+		return;
+	}
+	expect_cm_event(server, RDMA_CM_EVENT_ESTABLISHED);
+	expect_down(server);
+}
+
+static void reject(struct end *server)
+{
+	CHECK_EQ(rdma_reject(server->id, NULL, 0), 0);
+}
+
+static void reject_and_destroy(struct end *server)
+{
+	reject(server);
+	end_destroy(server);
+}
+
+static void hear_reject(struct end *client)
+{
+	expect_cm_event(client, RDMA_CM_EVENT_REJECTED);
+}
+
+static void accept_and_destroy(struct end *server)
+{
+	server_accept(server);
+	end_destroy(server);
+}
+
+/* The connection either fails, or opens and closes. */
+static void hear_either(struct end *client)
+{
+	if (next_cm_event(client) == RDMA_CM_EVENT_ESTABLISHED)
+		expect_down(client);
+	else
+		CHECK(client->event.status < 0);
+}
+
+static void close_and_hear(struct end *end)
+{
+	end_disconnect(end);
+	expect_down(end);
+}
+
+static const struct contest {
+	const char *name;
+	bool connected;
+	void (*client)(struct end *end);
+	void (*server)(struct end *end);
+} contests[] = {
+	{ "destroy_and_accept", false, end_destroy, accept_doomed },
+	{ "destroy_and_reject", false, end_destroy, reject },
+	{ "reject_then_destroy", false, hear_reject, reject_and_destroy },
+	{ "accept_then_destroy", false, hear_either, accept_and_destroy },
+	{ "close_and_destroy", true, close_and_hear, end_destroy },
+	{ "close_and_close", true, close_and_hear, close_and_hear },
+};
+
+static const char *contest_name(int variant)
+{
+	return contests[variant].name;
+}
+
+static void expect_no_more_events(const struct end *end)
+{
+	CHECK(!end->id || !is_readable(end->id->channel->fd));
+}
+
+static void check_for_leaks(void *unused)
+{
+	(void)unused;
+	admin_expect_nothing_left();
+}
+
+static void races(int variant)
+{
+	const struct contest *contest = &contests[variant];
+	struct pair pairs[ROUNDS];
+
+	defer(check_for_leaks, NULL);
+	for (int i = 0; i < ROUNDS; i++) {
+		pairs[i] = contest->connected ? pair_new(NULL, NULL) : requested();
+		race(pairs[i], contest->client, contest->server);
+	}
+	expect_working(pair_new(NULL, NULL));
+	linger();
+	for (int i = 0; i < ROUNDS; i++) {
+		expect_no_more_events(pairs[i].client);
+		expect_no_more_events(pairs[i].server);
+	}
+	expect_no_request();
+}
+
+static const struct test_case cases[] = {
+	CASES(killed, stage_name, NUM_STAGES),
+	CASES(races, contest_name, ARRAY_SIZE(contests)),
+};
+
+int main(int argc, char **argv)
+{
+	return test_main(cases, ARRAY_SIZE(cases), argc, argv);
+}

@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+/* The TCP sockets behind ids: their ports, and their options. */
+
+#include "lib_admin.h"
+#include "lib_work.h"
+
+#define CLIENT_TOS 0x28
+#define SERVER_TOS 0x48
+
+static const char *family_name(int ipv6)
+{
+	return ipv6 ? "ipv6" : "ipv4";
+}
+
+static void use_family(int ipv6)
+{
+	if (!ipv6)
+		return;
+	CHECK_EQ(setenv("SIW_CLIENT_ADDR", getenv("SIW_CLIENT_ADDR6"), true), 0);
+	CHECK_EQ(setenv("SIW_SERVER_ADDR", getenv("SIW_SERVER_ADDR6"), true), 0);
+}
+
+static unsigned int local_port(struct rdma_cm_id *id)
+{
+	return ntohs(rdma_get_src_port(id));
+}
+
+static void source_port_busy(int ipv6)
+{
+	struct sockaddr_storage *source;
+	struct end *client;
+	int fd;
+
+	use_family(ipv6);
+	client = client_new(server_addr(), NULL);
+	source = &client->id->route.addr.src_storage;
+	enter_netns(CLIENT);
+	fd = socket(source->ss_family, SOCK_STREAM, 0);
+	CHECK_EQ(bind(fd, (struct sockaddr *)source, sizeof(*source)), 0);
+	CHECK_EQ(listen(fd, 1), 0);
+	expect_working(pair_from(client, NULL));
+}
+
+/* The end that closes first is the one that waits. */
+static void listen_in_time_wait(void)
+{
+	struct rdma_cm_id *id = host_cm_id(SERVER, NULL);
+	struct sockaddr_storage addr = *server_listen(id);
+	const char *waiting = admin_format("ss -Htn state time-wait sport = :%u | grep -q .",
+					   local_port(id));
+	struct pair pair = pair_from(client_new(&addr, NULL), NULL);
+
+	end_disconnect(pair.server);
+	expect_both_down(pair);
+	end_destroy(pair.server);
+	cm_id_destroy(id);
+	admin_wait(SERVER, waiting);
+
+	id = host_cm_id(SERVER, &addr);
+	defer(cm_id_destroy, id);
+	expect_working(pair_from(client_new(server_listen(id), NULL), NULL));
+}
+
+static void set_tos(struct rdma_cm_id *id, __u8 tos)
+{
+	CHECK_EQ(rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &tos, sizeof(tos)), 0);
+}
+
+static void expect_tos(struct end *end, int ipv6, __u8 tos)
+{
+	admin_run(end->side, admin_format("ss -Htn --tos sport = :%u | grep -qw %s:%#x",
+					  local_port(end->id), ipv6 ? "tclass" : "tos", tos));
+}
+
+/* An accepted connection has its listener's. */
+static void type_of_service(int ipv6)
+{
+	struct rdma_cm_id *id;
+	struct end *client;
+	struct pair pair;
+
+	use_family(ipv6);
+	id = host_cm_id(SERVER, NULL);
+	defer(cm_id_destroy, id);
+	set_tos(id, SERVER_TOS);
+	client = client_new(server_listen(id), NULL);
+	set_tos(client->id, CLIENT_TOS);
+	pair = pair_from(client, NULL);
+	expect_working(pair);
+	expect_tos(pair.client, ipv6, CLIENT_TOS);
+	expect_tos(pair.server, ipv6, SERVER_TOS);
+}
+
+/* The server's address, with the port of @id. Both families keep it in one place. */
+static struct sockaddr_storage server_at(struct rdma_cm_id *id)
+{
+	struct sockaddr_storage addr = host_addr(SERVER);
+
+	memcpy((__u8 *)&addr + offsetof(struct sockaddr_in, sin_port),
+	       &(__be16){ rdma_get_src_port(id) }, sizeof(__be16));
+	return addr;
+}
+
+static void ipv6_only(void)
+{
+	struct sockaddr_storage addr = { .ss_family = AF_INET6 }, source;
+	struct rdma_cm_id *id = host_cm_id(SERVER, &addr);
+	int on = 1;
+
+	defer(cm_id_destroy, id);
+	CHECK_EQ(rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_AFONLY, &on, sizeof(on)), 0);
+	server_listen(id);
+
+	addr = server_at(id);
+	CHECK_EQ(connect(host_tcp_socket(CLIENT, &source), (struct sockaddr *)&addr, sizeof(addr)),
+		 -1);
+	CHECK_EQ(errno, ECONNREFUSED);
+
+	use_family(true);
+	addr = server_at(id);
+	expect_working(pair_from(client_new(&addr, NULL), NULL));
+}
+
+static const struct test_case cases[] = {
+	CASES(source_port_busy, family_name, 2),
+	CASE(listen_in_time_wait),
+	CASES(type_of_service, family_name, 2),
+	CASE(ipv6_only),
+};
+
+int main(int argc, char **argv)
+{
+	return test_main(cases, ARRAY_SIZE(cases), argc, argv);
+}
