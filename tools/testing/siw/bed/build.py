@@ -8,15 +8,16 @@ from .common import SELFTESTS, SRC, Word, build_dir, call, locked
 from .kernels import Kernel
 
 MAKE = ("make", f"-j{os.cpu_count()}")
+TEST_MODULE = SELFTESTS / "kmod"
 
 
 def link_sources(folder: Path) -> None:
-    """Mirror the driver's sources as links: 6.12 builds only in place."""
+    """Mirror the modules' sources as links: 6.12 builds only in place."""
     for link in list(folder.rglob("*")):
         if link.is_symlink() and not link.exists():
             link.unlink()
-    for source in (SRC / "Kbuild", *SRC.glob("drivers/**/*"),
-                   *SRC.glob("include/**/*")):
+    for source in (*SRC.glob("drivers/**/*"), *SRC.glob("include/**/*"),
+                   *TEST_MODULE.iterdir()):
         link = folder / source.relative_to(SRC)
         if not link.is_symlink() and (source.suffixes in ([".c"], [".h"]) or
                                       source.name in ("Kbuild", "Makefile")):
@@ -25,8 +26,12 @@ def link_sources(folder: Path) -> None:
 
 
 def kbuild(kernel: Kernel, folder: Path) -> list[Word]:
-    """Prepare a folder, and return the command that builds the driver."""
+    """Prepare a folder, and return the command that builds the modules."""
     link_sources(folder)
+    # One run of kbuild makes both the driver and the selftests' module.
+    (folder / "Kbuild").unlink(missing_ok=True)
+    (folder / "Kbuild").write_text(
+        f"include {SRC}/Kbuild\nobj-m += {TEST_MODULE.relative_to(SRC)}/\n")
     return [*MAKE, "-C", kernel.headers, f"M={folder}", "modules"]
 
 
@@ -36,7 +41,7 @@ def module_path(kernel: Kernel) -> Path:
 
 
 def driver(kernel: Kernel) -> None:
-    """Bring the module up to date."""
+    """Bring the driver, and the selftests' module, up to date."""
     with locked(build_dir() / f"{kernel.release}.lock"):
         call(*kbuild(kernel, build_dir() / kernel.release), "-s")
 
@@ -46,4 +51,5 @@ def selftests() -> None:
     folder = build_dir() / "selftests"
     with locked(build_dir() / "selftests.lock"):
         folder.mkdir(exist_ok=True)
-        call(*MAKE, "-s", "-C", SELFTESTS, f"OUTPUT={folder}")
+        call(*MAKE, "-s", "-C", SELFTESTS, f"OUTPUT={folder}",
+             "TEST_GEN_MODS_DIR=")

@@ -2,7 +2,8 @@
 #
 # Every script is a test and every C file a program that a script runs, except
 # for the support code in lib*. Outside a kernel tree, OUTPUT names the
-# directory to build in.
+# directory to build in. The module in kmod is built against the headers in
+# KDIR, by default the running kernel's; TEST_GEN_MODS_DIR= leaves it out.
 
 SUPPORT_SRCS := $(wildcard lib*.c)
 HEADERS := $(wildcard *.h)
@@ -10,6 +11,7 @@ HEADERS := $(wildcard *.h)
 TEST_FILES := $(wildcard lib*.sh)
 TEST_PROGS := $(sort $(filter-out $(TEST_FILES),$(wildcard *.sh)))
 TEST_GEN_FILES := $(basename $(filter-out $(SUPPORT_SRCS),$(wildcard *.c)))
+TEST_GEN_MODS_DIR := kmod
 
 CFLAGS += -O2 -g -Wall -Wextra -Wno-sign-compare
 LDLIBS += -lrdmacm -libverbs
@@ -26,9 +28,11 @@ CFLAGS += -D_GNU_SOURCE= $(USERCFLAGS)
 TEST_GEN_FILES := $(addprefix $(OUTPUT)/,$(TEST_GEN_FILES))
 
 all: $(TEST_GEN_FILES)
+	$(if $(TEST_GEN_MODS_DIR),$(MAKE) -C $(TEST_GEN_MODS_DIR))
 
 clean:
 	$(RM) $(TEST_GEN_FILES) $(EXTRA_CLEAN)
+	$(if $(TEST_GEN_MODS_DIR),$(MAKE) -C $(TEST_GEN_MODS_DIR) clean)
 endif
 
 $(OUTPUT)/%.o: %.c $(HEADERS)

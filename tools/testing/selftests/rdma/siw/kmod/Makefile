@@ -1,0 +1,15 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+#
+# The module that kernel_verbs.sh loads, built against the headers in KDIR.
+
+ifneq ($(KERNELRELEASE),)
+obj-m := siw_kernel_verbs.o
+siw_kernel_verbs-y := cases.o main.o pair.o work.o
+else
+KDIR ?= /lib/modules/$(shell uname -r)/build
+
+modules clean:
+	$(MAKE) -C $(KDIR) M=$(CURDIR) $@
+
+.PHONY: modules clean
+endif

@@ -1,0 +1,450 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+/* The cases. They keep their plain buffers in the lower half of the memory. */
+#include "test.h"
+
+static const struct layout small = { 1, { { 3, 101 } } };
+
+static struct ib_wc transfer(struct end *from, struct request *send, const struct layout *source,
+			     const struct layout *sink)
+{
+	struct ib_cqe *tag = post_receive(from->peer, sink);
+
+	execute(from, &send->rdma.wr, IB_WC_SEND);
+	return received(from->peer, tag, sink, source);
+}
+
+/* WRITE to the peer's region, @skip bytes in, or READ from it. */
+static void access_region(struct end *end, enum ib_wr_opcode opcode, const struct layout *local,
+			  u32 skip)
+{
+	struct end *owner = end->peer;
+	struct request request;
+
+	prepare(&request, end, opcode, local);
+	aim(&request, owner->mr, skip);
+	if (opcode == IB_WR_RDMA_READ) {
+		execute(end, &request.rdma.wr, IB_WC_RDMA_READ);
+		model_move(end, local, 0, &owner->region, skip, layout_length(local));
+	} else {
+		execute(end, &request.rdma.wr, IB_WC_RDMA_WRITE);
+		model_move(owner, &owner->region, skip, local, 0, layout_length(local));
+	}
+}
+
+/* Once an empty READ is back, the peer has dealt with all that came before. */
+static void settle(struct end *end)
+{
+	struct request read;
+
+	prepare(&read, end, IB_WR_RDMA_READ, NULL);
+	execute(end, &read.rdma.wr, IB_WC_RDMA_READ);
+}
+
+/* The peer refuses this access, which ends the connection. */
+static void refused(struct end *end, enum ib_wr_opcode opcode, u64 address, u32 key)
+{
+	struct request request;
+	struct ib_cqe *tag;
+
+	prepare(&request, end, opcode, &small);
+	request.rdma.remote_addr = address;
+	request.rdma.rkey = key;
+	tag = post(end, &request.rdma.wr);
+	/* A WRITE completes before its fate is known. */
+	if (opcode == IB_WR_RDMA_READ)
+		completion(end, tag, IB_WC_REM_ACCESS_ERR);
+	await(1, atomic_read, &end->peer->qp_events[IB_EVENT_QP_ACCESS_ERR]);
+}
+
+static void invalidate(struct end *end)
+{
+	struct ib_send_wr wr = {
+		.opcode = IB_WR_LOCAL_INV,
+		.send_flags = IB_SEND_SIGNALED,
+		.ex.invalidate_rkey = end->mr->rkey,
+	};
+
+	execute(end, &wr, IB_WC_LOCAL_INV);
+}
+
+static void many_sges(struct end *client, struct end *server)
+{
+	for (int count = 7; count <= MAX_SGE; count++) {
+		struct layout source = scattered(count, count, 301);
+		struct layout sink = scattered(MAX_SGE + 7 - count, 5 * count, 1013);
+		struct request send;
+
+		prepare(&send, client, IB_WR_SEND, &source);
+		expect(!(transfer(client, &send, &source, &sink).wc_flags & IB_WC_WITH_INVALIDATE));
+		expect(!memcmp(server->memory, server->model, MEMORY_SIZE));
+	}
+}
+
+static void qp_refused(struct end *end, u32 send_sges, u32 recv_sges)
+{
+	struct ib_qp_init_attr attr = end_qp_attr(end);
+	struct ib_qp *qp;
+
+	attr.cap.max_send_sge = send_sges;
+	attr.cap.max_recv_sge = recv_sges;
+	qp = ib_create_qp(end->pd, &attr);
+	expect(PTR_ERR_OR_ZERO(qp) == -EINVAL);
+	if (!IS_ERR(qp))
+		ib_destroy_qp(qp);
+}
+
+static void too_many_sges(struct end *client, struct end *server)
+{
+	struct ib_srq_init_attr attr = { .attr = { .max_wr = 1, .max_sge = MAX_SGE + 1 } };
+	struct layout layout = scattered(MAX_SGE + 1, 1, 10);
+	const struct ib_send_wr *bad = NULL;
+	struct request send;
+	struct ib_cqe *tag;
+	struct ib_srq *srq;
+
+	qp_refused(client, MAX_SGE + 1, MAX_SGE);
+	qp_refused(client, MAX_SGE, MAX_SGE + 1);
+	srq = ib_create_srq(client->pd, &attr);
+	expect(PTR_ERR_OR_ZERO(srq) == -EINVAL);
+	if (!IS_ERR(srq))
+		ib_destroy_srq(srq);
+
+	prepare(&send, client, IB_WR_SEND, &layout);
+	expect(ib_post_send(client->qp, &send.rdma.wr, &bad) == -EINVAL && bad == &send.rdma.wr);
+	expect(try_receive(server, &layout, &tag) == -EINVAL);
+
+	/* Neither left anything in its queue. */
+	prepare(&send, client, IB_WR_SEND, &small);
+	transfer(client, &send, &small, &small);
+}
+
+static void inline_data(struct end *client, struct end *server)
+{
+	struct layout source = scattered(3, 1, 9), sink = scattered(2, 3, PAGE_SIZE);
+	struct ib_cqe *receive, *tag;
+	struct request send;
+
+	if (!expect(client->max_inline >= 64 && client->max_inline < PAGE_SIZE))
+		return;
+	source.piece[2].length += client->max_inline - layout_length(&source);
+	prepare(&send, client, IB_WR_SEND, &source);
+	send.rdma.wr.send_flags |= IB_SEND_INLINE;
+	for (int i = 0; i < source.count; i++)
+		send.sge[i].lkey = 0;
+
+	send.sge[2].length++;
+	expect(ib_post_send(client->qp, &send.rdma.wr, NULL) == -EINVAL);
+	send.sge[2].length--;
+
+	/* The buffer changes before the softirq can send it. */
+	receive = post_receive(server, &sink);
+	local_bh_disable();
+	tag = post(client, &send.rdma.wr);
+	memset(client->memory, 0, 2 * PAGE_SIZE);
+	local_bh_enable();
+	completion(client, tag, IB_WC_SUCCESS);
+	received(server, receive, &sink, &source);
+	memset(client->model, 0, 2 * PAGE_SIZE);
+}
+
+static void odd_offsets(struct end *client, struct end *server)
+{
+	static const u32 offsets[] = { 0, 1, 1235, PAGE_SIZE - 1 };
+
+	for (int i = 0; i < ARRAY_SIZE(offsets); i++) {
+		struct layout local;
+
+		register_region(server, offsets[i], offsets[i] + 1);
+		local = scattered(1, i, server->mr->length);
+		access_region(client, IB_WR_RDMA_WRITE, &local, 0);
+		local = scattered(1, 4 * PAGE_SIZE + i, server->mr->length - 3);
+		access_region(client, IB_WR_RDMA_READ, &local, 3);
+		expect(!memcmp(server->memory, server->model, MEMORY_SIZE));
+		expect(!memcmp(client->memory, client->model, MEMORY_SIZE));
+		invalidate(server);
+	}
+}
+
+static void past_the_end(struct end *client, struct end *server)
+{
+	u32 last;
+
+	register_region(server, 77, 333);
+	last = server->mr->length - layout_length(&small);
+	access_region(client, IB_WR_RDMA_WRITE, &small, last);
+	refused(client, IB_WR_RDMA_WRITE, server->mr->iova + last + 1, server->mr->rkey);
+}
+
+static void before_the_start(struct end *client, struct end *server)
+{
+	register_region(server, 77, 333);
+	refused(client, IB_WR_RDMA_WRITE, server->mr->iova - 1, server->mr->rkey);
+}
+
+static void changed_key(struct end *client, struct end *server)
+{
+	u32 old;
+
+	register_region(server, 5, 5);
+	old = server->mr->rkey;
+	invalidate(server);
+	register_region(server, 5, 5);
+	expect(server->mr->rkey != old);
+	access_region(client, IB_WR_RDMA_WRITE, &small, 1000);
+	refused(client, IB_WR_RDMA_WRITE, server->mr->iova, old);
+}
+
+static void local_invalidate(struct end *client, struct end *server)
+{
+	register_region(server, 9, 9);
+	access_region(client, IB_WR_RDMA_READ, &small, 1000);
+	invalidate(server);
+	refused(client, IB_WR_RDMA_READ, server->mr->iova, server->mr->rkey);
+}
+
+static void send_with_invalidate(struct end *client, struct end *server)
+{
+	struct request send;
+	struct ib_wc wc;
+
+	register_region(server, 9, 9);
+	access_region(client, IB_WR_RDMA_WRITE, &small, 1000);
+	prepare(&send, client, IB_WR_SEND_WITH_INV, &small);
+	send.rdma.wr.ex.invalidate_rkey = server->mr->rkey;
+	wc = transfer(client, &send, &small, &small);
+	expect(wc.wc_flags & IB_WC_WITH_INVALIDATE);
+	expect(wc.ex.invalidate_rkey == server->mr->rkey);
+	refused(client, IB_WR_RDMA_WRITE, server->mr->iova, server->mr->rkey);
+}
+
+static void read_with_invalidate(struct end *client, struct end *server)
+{
+	struct ib_mr *sink = client->mr;
+	struct request read;
+
+	register_region(server, 11, PAGE_SIZE);
+	register_region(client, 2001, 13);
+	prepare(&read, client, IB_WR_RDMA_READ_WITH_INV, &small);
+	read.sge[0].addr = sink->iova;
+	read.sge[0].length = sink->length;
+	read.sge[0].lkey = sink->lkey;
+	aim(&read, server->mr, 1);
+	execute(client, &read.rdma.wr, IB_WC_RDMA_READ);
+	model_move(client, &client->region, 0, &server->region, 1, sink->length);
+	refused(server, IB_WR_RDMA_WRITE, sink->iova, sink->rkey);
+}
+
+static void scattered_rdma(struct end *client, struct end *server)
+{
+	struct layout sink = scattered(MAX_SGE, 1, 701);
+	struct layout source = scattered(MAX_SGE, 4 * PAGE_SIZE, 333);
+
+	register_region(server, 3, PAGE_SIZE);
+	access_region(client, IB_WR_RDMA_READ, &sink, 17);
+	access_region(client, IB_WR_RDMA_WRITE, &source, 4001);
+	settle(client);
+}
+
+static void interrupts_disabled(struct end *client, struct end *server)
+{
+	struct layout layout = scattered(3, 1, 2000);
+	struct ib_cqe *receive, *tag;
+	struct request send;
+
+	prepare(&send, client, IB_WR_SEND, &layout);
+	local_irq_disable();
+	receive = post_receive(server, &layout);
+	tag = post(client, &send.rdma.wr);
+	expect(irqs_disabled());
+	local_irq_enable();
+	completion(client, tag, IB_WC_SUCCESS);
+	received(server, receive, &layout, &layout);
+
+	ib_drain_qp(server->qp);
+	local_irq_disable();
+	receive = post_receive(server, &small);
+	expect(irqs_disabled());
+	local_irq_enable();
+	completion(server, receive, IB_WC_WR_FLUSH_ERR);
+}
+
+/* Make the queue pair fail, by sending from a region that is not registered. */
+static void fail(struct end *end)
+{
+	struct request send;
+
+	prepare(&send, end, IB_WR_SEND, &small);
+	send.sge[0].lkey = end->mr->lkey;
+	completion(end, post(end, &send.rdma.wr), IB_WC_LOC_PROT_ERR);
+}
+
+static void post_after_failure(struct end *client, struct end *server)
+{
+	struct ib_cqe *receive = post_receive(server, &small);
+	struct request send;
+
+	fail(client);
+	completion(server, receive, IB_WC_WR_FLUSH_ERR);
+
+	prepare(&send, client, IB_WR_SEND, &small);
+	send.rdma.wr.send_flags = 0;
+	completion(client, post(client, &send.rdma.wr), IB_WC_WR_FLUSH_ERR);
+	completion(client, post_receive(client, &small), IB_WC_WR_FLUSH_ERR);
+
+	for (int i = 0; i < QUEUE_DEPTH / 2; i++) {
+		post(client, &send.rdma.wr);
+		post_receive(client, &small);
+	}
+	ib_drain_qp(client->qp);
+	expect(client->drained == QUEUE_DEPTH);
+}
+
+static void drain(struct end *client, struct end *server)
+{
+	struct ib_wc wc;
+
+	for (int i = 0; i < QUEUE_DEPTH - 1; i++)
+		post_receive(server, &small);
+	ib_drain_qp(server->qp);
+	expect(server->drained == QUEUE_DEPTH - 1);
+	expect(!ib_poll_cq(server->cq, 1, &wc));
+	await(1, atomic_read, &client->cm_events[RDMA_CM_EVENT_DISCONNECTED]);
+}
+
+static void drain_on_srq(struct end *client, struct end *server)
+{
+	atomic_t *last = &server->qp_events[IB_EVENT_QP_LAST_WQE_REACHED];
+	struct layout layout = scattered(MAX_SGE, 1, 100);
+	struct request send;
+
+	prepare(&send, client, IB_WR_SEND, &layout);
+	transfer(client, &send, &layout, &layout);
+	post_receive(server, &small);
+	expect(!atomic_read(last));
+
+	ib_drain_qp(server->qp);
+	await(1, atomic_read, last);
+	prepare(&send, server, IB_WR_SEND, &small);
+	completion(server, post(server, &send.rdma.wr), IB_WC_WR_FLUSH_ERR);
+	end_destroy_qp(server);
+	/* The receive stays in the SRQ, for other queue pairs. */
+	expect(!server->drained && atomic_read(last) == 1);
+}
+
+static void destroy_with_completions(struct end *client, struct end *server)
+{
+	struct ib_cqe *tags[6];
+	struct request write;
+	struct ib_wc wc;
+
+	/* The two ends take turns to leave a completion. */
+	for (int i = 0; i < ARRAY_SIZE(tags); i++) {
+		struct end *end = i % 2 ? server : client;
+
+		ib_req_notify_cq(client->cq, IB_CQ_NEXT_COMP);
+		prepare(&write, end, IB_WR_RDMA_WRITE, NULL);
+		tags[i] = post(end, &write.rdma.wr);
+		await(i + 1, atomic_read, &client->notifications);
+	}
+	post_receive(client, &small);
+	end_destroy_qp(client);
+
+	for (int i = 1; i < ARRAY_SIZE(tags); i += 2)
+		completion(server, tags[i], IB_WC_SUCCESS);
+	expect(!ib_poll_cq(server->cq, 1, &wc));
+}
+
+/* Leave a receive's completion at the server; it has then had so many notifications. */
+static struct ib_cqe *deliver(struct end *client, int flags, int notifications)
+{
+	struct end *server = client->peer;
+	struct ib_cqe *tag = post_receive(server, &small);
+	struct request send;
+
+	prepare(&send, client, IB_WR_SEND, &small);
+	send.rdma.wr.send_flags |= flags;
+	execute(client, &send.rdma.wr, IB_WC_SEND);
+	settle(client);
+	await(notifications, atomic_read, &server->notifications);
+	expect(atomic_read(&server->notifications) == notifications);
+	return tag;
+}
+
+static void notify_next(struct end *client, struct end *server)
+{
+	const int arm = IB_CQ_NEXT_COMP | IB_CQ_REPORT_MISSED_EVENTS;
+	struct ib_cqe *tag;
+
+	expect(!ib_req_notify_cq(server->cq, arm));
+	received(server, deliver(client, 0, 1), &small, &small);
+
+	/* One notification disarms it, so this completion is missed. */
+	tag = deliver(client, 0, 1);
+	expect(ib_req_notify_cq(server->cq, arm) > 0);
+	expect(!ib_req_notify_cq(server->cq, IB_CQ_NEXT_COMP));
+	received(server, tag, &small, &small);
+	expect(!ib_req_notify_cq(server->cq, arm));
+	received(server, deliver(client, 0, 2), &small, &small);
+}
+
+static void notify_solicited(struct end *client, struct end *server)
+{
+	const int arm = IB_CQ_SOLICITED | IB_CQ_REPORT_MISSED_EVENTS;
+	struct ib_cqe *tag;
+
+	expect(!ib_req_notify_cq(server->cq, arm));
+	received(server, deliver(client, 0, 0), &small, &small);
+	received(server, deliver(client, IB_SEND_SOLICITED, 1), &small, &small);
+
+	tag = deliver(client, IB_SEND_SOLICITED, 1);
+	expect(ib_req_notify_cq(server->cq, arm) > 0);
+	received(server, tag, &small, &small);
+
+	/* An error counts as solicited. */
+	fail(server);
+	await(2, atomic_read, &server->notifications);
+}
+
+static void iova_hides_address(struct end *client, struct end *server)
+{
+	register_region(server, 1235, 1);
+	expect(server->mr->iova == 1235);
+	access_region(client, IB_WR_RDMA_READ, &small, 1000);
+	refused(client, IB_WR_RDMA_READ, server->dma + server->region.piece[0].offset,
+		server->mr->rkey);
+}
+
+static void remote_dma_region(struct end *client, struct end *server)
+{
+	struct ib_pd *pd = ib_alloc_pd(server->id->device, IB_PD_UNSAFE_GLOBAL_RKEY);
+
+	expect(PTR_ERR_OR_ZERO(pd) == -EOPNOTSUPP);
+	if (!IS_ERR(pd))
+		ib_dealloc_pd(pd);
+	refused(client, IB_WR_RDMA_WRITE, server->dma, server->pd->local_dma_lkey);
+}
+
+const struct test_case test_cases[] = {
+	{ "sends and receives with 7 to 16 SGEs", many_sges },
+	{ "receives with 7 to 16 SGEs on an SRQ", many_sges, USE_SRQ },
+	{ "17 SGEs are refused", too_many_sges },
+	{ "inline data is taken when it is posted", inline_data },
+	{ "REG_MR at odd offsets", odd_offsets },
+	{ "REG_MR grants nothing past its end", past_the_end },
+	{ "REG_MR grants nothing before its start", before_the_start },
+	{ "REG_MR with a changed key", changed_key },
+	{ "LOCAL_INV", local_invalidate },
+	{ "SEND with invalidate", send_with_invalidate },
+	{ "READ with invalidate", read_with_invalidate },
+	{ "READ into 16 SGEs, and WRITE from as many", scattered_rdma },
+	{ "posting with interrupts disabled", interrupts_disabled },
+	{ "posting after a failure", post_after_failure },
+	{ "ib_drain_qp", drain },
+	{ "ib_drain_qp on an SRQ", drain_on_srq, USE_SRQ },
+	{ "no completion points to a destroyed queue pair", destroy_with_completions, SHARE_CQ },
+	{ "notification of the next completion", notify_next },
+	{ "notification of solicited completions", notify_solicited },
+	{ "an iova is no kernel address", iova_hides_address },
+	{ "a DMA region gives a peer no rights", remote_dma_region },
+	{}
+};
