@@ -4,23 +4,12 @@
 # An NVMe-oF target on the server's address, and a host for it. Source lib.sh
 # and call siw_setup_local first.
 
+source "$(dirname "${BASH_SOURCE[0]}")/lib_storage.sh"
+
 NVME_NQN=siw-test
 NVME_PORT=4420
 NVME_HOST_ID=5c1f0e52-7d0b-4a57-9a53-0f6e1b3c8d24
-NVMET=/sys/kernel/config/nvmet
-
-# put FILE VALUE
-put()
-{
-	echo "$2" >"$1"
-}
-
-# nvmet_mkdir FOLDER: makes a folder until the end of the test.
-nvmet_mkdir()
-{
-	must mkdir "$1"
-	defer rmdir "$1"
-}
+NVMET=$CONFIGFS/nvmet
 
 # nvme_target_setup SIZE [TRANSPORT]: exports a new file, NVME_BACKING.
 nvme_target_setup()
@@ -31,27 +20,35 @@ nvme_target_setup()
 	NVME_TRANSPORT=${2:-rdma}
 	NVME_BACKING=$SIW_TMP/disk
 	must modprobe -a loop "nvmet-$NVME_TRANSPORT" "nvme-$NVME_TRANSPORT"
-	mountpoint -q ${NVMET%/*} || must mount -t configfs none ${NVMET%/*}
+	configfs_mount
 	must truncate --size "$1" "$NVME_BACKING"
 	# Exported directly, a file has blocks of 4 KiB, not of 512 bytes.
 	loop=$(losetup --find --show "$NVME_BACKING")
 	must test -b "$loop"
 	defer losetup --detach "$loop"
 
-	nvmet_mkdir $subsystem
+	configfs_mkdir $subsystem
 	must put $subsystem/attr_allow_any_host 1
-	nvmet_mkdir $subsystem/namespaces/1
+	configfs_mkdir $subsystem/namespaces/1
 	must put $subsystem/namespaces/1/device_path "$loop"
 	must put $subsystem/namespaces/1/enable 1
 
-	nvmet_mkdir $port
+	configfs_mkdir $port
 	must put $port/addr_trtype "$NVME_TRANSPORT"
 	must put $port/addr_adrfam ipv4
 	must put $port/addr_traddr "$SIW_SERVER_ADDR"
 	must put $port/addr_trsvcid $NVME_PORT
-	must ln -s $subsystem $port/subsystems/
-	defer rm $port/subsystems/$NVME_NQN
+	configfs_link $subsystem $port/subsystems/$NVME_NQN
 	defer nvme_disconnect
+}
+
+# nvme_target_restart [COMMAND...]: closes the target's port, which ends its
+# connections, runs the command, and opens the port again.
+nvme_target_restart()
+{
+	local link=$NVMET/ports/$NVME_PORT/subsystems/$NVME_NQN
+
+	rm $link && "$@" && ln -s $NVMET/subsystems/$NVME_NQN $link
 }
 
 # Sets NVME_DISK to the host's block device, if that has appeared.
@@ -64,7 +61,7 @@ nvme_find_disk()
 		[ -b "$NVME_DISK" ] &&
 			grep -qsx $NVME_NQN "$disk/device/subsysnqn" && return
 	done
-	unset NVME_DISK
+	NVME_DISK=
 	return 1
 }
 
