@@ -37,12 +37,13 @@ hooks_itself_up()
 # No vmlinux is built, so the symbols that their module needs stay unresolved.
 selftests_build()
 {
-	local source
+	local source folder=$PREPARED-x86_64
 
+	rm -rf "$folder/kselftest"
 	make -s "$JOBS" -C $TREE/tools/testing/selftests TARGETS=rdma/siw FORCE_TARGETS=1 \
-		USERCFLAGS=-Werror KDIR="$PREPARED-x86_64" KBUILD_MODPOST_WARN=1 || return
+		USERCFLAGS=-Werror O="$folder" KDIR="$folder" KBUILD_MODPOST_WARN=1 || return
 	for source in "$TREE/$SELFTESTS"/verbs_*.c; do
-		test -x "${source%.c}" || return
+		test -x "$folder/kselftest/rdma/siw/$(basename "$source" .c)" || return
 	done
 	prints "rdma/siw:rping.sh" make -s -C $TREE/$SELFTESTS COLLECTION=rdma/siw emit_tests
 }
