@@ -18,7 +18,7 @@ serve()
 	must mkdir "$EXPORT"
 	must mount -t tmpfs -o size=64M tmpfs "$EXPORT"
 	defer umount "$EXPORT"
-	must mount -t nfsd nfsd $NFSD
+	must mount -t nfsd none $NFSD
 	defer umount $NFSD
 
 	must mkdir -p /run/rpcbind
