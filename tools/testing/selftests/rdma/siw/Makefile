@@ -8,7 +8,7 @@
 SUPPORT_SRCS := $(wildcard lib*.c)
 HEADERS := $(wildcard *.h)
 
-TEST_FILES := $(wildcard lib*.sh)
+TEST_FILES := $(wildcard lib*.sh *.py *.txt)
 TEST_PROGS := $(sort $(filter-out $(TEST_FILES),$(wildcard *.sh)))
 TEST_GEN_FILES := $(basename $(filter-out $(SUPPORT_SRCS),$(wildcard *.c)))
 TEST_GEN_MODS_DIR := kmod
