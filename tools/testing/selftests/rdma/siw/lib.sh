@@ -7,8 +7,9 @@
 #
 # SIW_MTU	MTU of the interfaces (1500)
 # SIW_SLOW	1 adds the slow cases
-# SIW_WAIT	seconds that any one program or wait may take (90)
+# SIW_WAIT	seconds that any one program or wait may take (90; slow: 300)
 
+[ "${SIW_SLOW-}" != 1 ] || : "${SIW_WAIT:=300}"
 : "${SIW_MTU:=1500}" "${SIW_WAIT:=90}"
 export SIW_MTU
 

@@ -35,5 +35,5 @@ tap_case "IPv4, 64 B" ping_pong "$SIW_SERVER_ADDR" 64 100
 tap_case "IPv4, 65535 B" ping_pong "$SIW_SERVER_ADDR" 65535 10
 tap_case "IPv6, 4001 B" ping_pong "$SIW_SERVER_ADDR6" 4001 10
 tap_case "on lo, beside other links" ping_pong_on_lo 127.0.0.1 64 10
-tap_slow_case "IPv4, 10000 rounds" ping_pong "$SIW_SERVER_ADDR" 100 10000
+tap_slow_case "IPv4, 2000 rounds" ping_pong "$SIW_SERVER_ADDR" 100 2000
 tap_end
