@@ -4,17 +4,31 @@
 
 #include "lib_peer.h"
 
-struct peer peer_request(const struct mpa_frame *request)
+struct peer peer_connect(int receive_buffer)
 {
 	const struct sockaddr_storage *server = server_addr();
 	struct sockaddr_storage local;
 	int fd = host_tcp_socket(CLIENT, &local);
 	struct peer peer = {};
 
+	if (receive_buffer)
+		CHECK_EQ(setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &receive_buffer, sizeof(int)), 0);
 	CHECK_EQ(connect(fd, (const struct sockaddr *)server, sizeof(*server)), 0);
 	peer.wire = wire_new(fd);
-	peer.wire->crc = request->flags & MPA_CRC;
-	wire_send_mpa(peer.wire, MPA_REQUEST, request);
+	return peer;
+}
+
+void peer_send_request(struct peer *peer, const struct mpa_frame *request)
+{
+	peer->wire->crc = request->flags & MPA_CRC;
+	wire_send_mpa(peer->wire, MPA_REQUEST, request);
+}
+
+struct peer peer_request(const struct mpa_frame *request)
+{
+	struct peer peer = peer_connect(0);
+
+	peer_send_request(&peer, request);
 	return peer;
 }
 
@@ -41,9 +55,9 @@ void peer_send_rtr(struct peer *peer)
 	wire_recv_answer(peer->wire, &read);
 }
 
-struct peer peer_new(__u8 flags, const struct end_opts *opts)
+struct mpa_frame peer_frame(__u8 flags)
 {
-	const struct mpa_frame request = {
+	return (struct mpa_frame){
 		.flags = MPA_ENHANCED | flags,
 		.revision = 2,
 		.peer_to_peer = true,
@@ -51,11 +65,23 @@ struct peer peer_new(__u8 flags, const struct end_opts *opts)
 		.ird = DEFAULT_READS,
 		.ord = DEFAULT_READS,
 	};
-	struct peer peer = peer_request(&request);
+}
 
-	peer_get_accepted(&peer, opts);
-	peer_send_rtr(&peer);
-	expect_cm_event(peer.end, RDMA_CM_EVENT_ESTABLISHED);
+void peer_initiate(struct peer *peer, __u8 flags, const struct end_opts *opts)
+{
+	const struct mpa_frame request = peer_frame(flags);
+
+	peer_send_request(peer, &request);
+	peer_get_accepted(peer, opts);
+	peer_send_rtr(peer);
+	expect_cm_event(peer->end, RDMA_CM_EVENT_ESTABLISHED);
+}
+
+struct peer peer_new(__u8 flags, const struct end_opts *opts)
+{
+	struct peer peer = peer_connect(0);
+
+	peer_initiate(&peer, flags, opts);
 	return peer;
 }
 
@@ -89,6 +115,23 @@ void peer_accept(struct peer *peer, const struct mpa_frame *reply)
 		wire_answer_read(peer->wire, &read, NULL);
 	}
 	expect_cm_event(peer->end, RDMA_CM_EVENT_ESTABLISHED);
+}
+
+const char *role_name(int role)
+{
+	return role == AS_INITIATOR ? "as_initiator" : "as_responder";
+}
+
+struct peer peer_in_role(enum role role, __u8 flags)
+{
+	const struct mpa_frame reply = peer_frame(flags);
+	struct peer peer;
+
+	if (role == AS_INITIATOR)
+		return peer_new(flags, NULL);
+	peer = peer_await_request(NULL);
+	peer_accept(&peer, &reply);
+	return peer;
 }
 
 struct buf *peer_buf(const struct peer *peer, size_t len)

@@ -25,6 +25,22 @@ void peer_send_rtr(struct peer *peer);
 /* All of these, with revision 2 in peer-to-peer mode, and further MPA @flags. */
 struct peer peer_new(__u8 flags, const struct end_opts *opts);
 
+/*
+ * And in smaller ones, for cases that tamper with the wire in between. Unless
+ * @receive_buffer is 0, it is the size of the socket's.
+ */
+struct peer peer_connect(int receive_buffer);
+void peer_send_request(struct peer *peer, const struct mpa_frame *request);
+void peer_initiate(struct peer *peer, __u8 flags, const struct end_opts *opts);
+
+/* A request or a reply as peer_new() sends it. */
+struct mpa_frame peer_frame(__u8 flags);
+
+/* Either role, as a variant of a case. */
+enum role { AS_INITIATOR, AS_RESPONDER, NUM_ROLES };
+const char *role_name(int role);
+struct peer peer_in_role(enum role role, __u8 flags);
+
 /* The peer as responder, in steps: up to the driver's request; the reply and the RTR. */
 struct peer peer_await_request(const struct end_opts *opts);
 void peer_accept(struct peer *peer, const struct mpa_frame *reply);

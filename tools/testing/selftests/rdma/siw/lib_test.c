@@ -25,6 +25,8 @@ static struct {
 static int num_deferred;
 static int patience_s = DEFAULT_PATIENCE_S;
 static __u64 random_state;
+static const char *round_name;
+static int round_number;
 
 /* Prints a command that names the lines which led here. */
 static void note_callers(void)
@@ -42,6 +44,8 @@ static void note_callers(void)
 
 void end_as_failed(void)
 {
+	if (round_name)
+		note("in round %d: %s", round_number, round_name);
 	note_callers();
 	exit(EXIT_FAILURE);
 }
@@ -64,6 +68,25 @@ void defer(void (*undo)(void *object), void *object)
 	CHECK(num_deferred < MAX_DEFERRED);
 	deferred[num_deferred].undo = undo;
 	deferred[num_deferred++].object = object;
+}
+
+static void undo_down_to(int kept)
+{
+	while (num_deferred > kept) {
+		num_deferred--;
+		deferred[num_deferred].undo(deferred[num_deferred].object);
+	}
+}
+
+void run_round(void (*round)(int number), int number, const char *name)
+{
+	int kept = num_deferred;
+
+	round_name = name;
+	round_number = number;
+	round(number);
+	undo_down_to(kept);
+	round_name = NULL;
 }
 
 void *zalloc(size_t size)
@@ -153,8 +176,7 @@ static void run_child(const struct test_case *tc, int variant)
 		tc->run();
 	else
 		tc->run_variant(variant);
-	while (num_deferred--)
-		deferred[num_deferred].undo(deferred[num_deferred].object);
+	undo_down_to(0);
 	exit(EXIT_SUCCESS);
 }
 

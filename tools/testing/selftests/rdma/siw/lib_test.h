@@ -57,6 +57,12 @@ void check_equal(long long got, long long want, const char *text, const char *fi
 /* Calls @undo when the case has passed, the latest first. It may fail the case. */
 void defer(void (*undo)(void *object), void *object);
 
+/*
+ * Runs a part of a case, undoes what it deferred, and names it if it fails. What
+ * a case makes once, such as a host's domain or the listener, must exist before.
+ */
+void run_round(void (*round)(int number), int number, const char *name);
+
 /* Zeroed memory that lasts until the case ends. */
 void *zalloc(size_t size);
 

@@ -85,7 +85,7 @@ struct wire *wire_new(int fd)
 	return wire;
 }
 
-static void send_bytes(struct wire *wire, const __u8 *bytes, size_t len)
+static void send_now(struct wire *wire, const __u8 *bytes, size_t len)
 {
 	size_t step = wire->dribble ? 1 : len;
 
@@ -94,6 +94,33 @@ static void send_bytes(struct wire *wire, const __u8 *bytes, size_t len)
 		if (wire->dribble)
 			usleep(DRIBBLE_GAP_US);
 	}
+}
+
+static void send_bytes(struct wire *wire, const __u8 *bytes, size_t len)
+{
+	if (wire->hold) {
+		CHECK(len <= sizeof(wire->held) - wire->held_len);
+		memcpy(wire->held + wire->held_len, bytes, len);
+		wire->held_len += len;
+		return;
+	}
+	if (wire->at_cut && wire->cut < len) {
+		send_now(wire, bytes, wire->cut);
+		bytes += wire->cut;
+		len -= wire->cut;
+		wire->at_cut(wire);
+		wire->at_cut = NULL;
+	}
+	wire->cut -= len;
+	if (!wire->mute)
+		send_now(wire, bytes, len);
+}
+
+void wire_release(struct wire *wire)
+{
+	wire->hold = false;
+	send_bytes(wire, wire->held, wire->held_len);
+	wire->held_len = 0;
 }
 
 static void recv_bytes(struct wire *wire, __u8 *bytes, size_t len)
@@ -126,6 +153,8 @@ void wire_send_mpa(struct wire *wire, enum mpa_kind kind, const struct mpa_frame
 			     (frame->rtr & RTR_READ ? ORD_RTR_READ : 0));
 	}
 	pos = mempcpy(pos, frame->private_data, frame->private_len);
+	wire->fpdu[wire->spoil.byte] ^= wire->spoil.bits;
+	wire->spoil.bits = 0;
 	send_bytes(wire, wire->fpdu, pos - wire->fpdu);
 }
 
@@ -197,6 +226,7 @@ static void send_segment(struct wire *wire, const struct message *segment, bool 
 	wire->fpdu[spoil.byte] ^= spoil.after_crc ? spoil.bits : 0;
 	wire->spoil.bits = 0;
 	put(&pos, CRC_FIELD, crc);
+	memcpy(wire->latest, wire->fpdu, MAX_QUOTE);
 	send_bytes(wire, wire->fpdu, pos - wire->fpdu);
 }
 
@@ -362,6 +392,7 @@ enum terminate_code wire_recv_terminate(struct wire *wire)
 	if (included & TERM_HAS_RDMAP)
 		len += READ_REQUEST_LEN;
 	CHECK(message.len >= len);
+	wire->quote = (struct message){ .data = pos, .len = message.len - TERMINATE_CONTROL };
 	return code;
 }
 

@@ -14,6 +14,9 @@
 #define MPA_REJECT	0x20
 #define MPA_ENHANCED	0x10
 #define MPA_RESERVED	0x0f
+/* The reserved bits by which two of this driver know each other. */
+#define MPA_SIW_ASK	0x04
+#define MPA_SIW_ANSWER	0x02
 
 #define MPA_MAX_PRIVATE	512
 #define MAX_FPDU	(2 + 65535 + 3 + 4)
@@ -87,6 +90,7 @@ enum terminate_code {
 	TERM_TAGGED_BOUNDS	= 0x1101,
 	TERM_TAGGED_STREAM	= 0x1102,
 	TERM_TAGGED_WRAP	= 0x1103,
+	TERM_TAGGED_VERSION	= 0x1104,
 	TERM_UNTAGGED_QUEUE	= 0x1201,
 	TERM_UNTAGGED_NO_BUFFER	= 0x1202,
 	TERM_UNTAGGED_MSN	= 0x1203,
@@ -94,31 +98,52 @@ enum terminate_code {
 	TERM_UNTAGGED_TOO_LONG	= 0x1205,
 	TERM_UNTAGGED_VERSION	= 0x1206,
 	TERM_MPA_CRC		= 0x2002,
+	TERM_MPA_IRD		= 0x2006,
+	TERM_MPA_RTR		= 0x2007,
 };
 
 #define TERM_ERROR_TYPE 0x0f00
 
 /* Offsets in an untagged FPDU, for cases that spoil one. */
 enum fpdu_byte {
+	FPDU_LENGTH_HIGH = 0,
+	FPDU_LENGTH_LOW = 1,
 	FPDU_DDP_CONTROL = 2,
 	FPDU_RDMAP_CONTROL = 3,
+	FPDU_QUEUE_HIGH = 8,
 	FPDU_QUEUE_LOW = 11,
+	FPDU_MSN_HIGH = 12,
 	FPDU_MSN_LOW = 15,
+	FPDU_OFFSET_HIGH = 16,
 	FPDU_OFFSET_LOW = 19,
 	FPDU_UNTAGGED_DATA = 20,
 };
+
+/* An untagged header and a READ request. */
+#define MAX_QUOTE	48
 
 struct wire {
 	int fd;
 	bool crc;
 	/* Send each byte in a TCP segment of its own. */
 	bool dribble;
-	/* Flip these bits of one byte in the next FPDU; before its CRC is made, or after. */
+	/* Flip these bits of one byte in the next frame or FPDU; before a CRC is made, or after. */
 	struct spoil {
 		int byte;
 		__u8 bits;
 		bool after_crc;
 	} spoil;
+	/* Call @at_cut once, when @cut bytes are sent and more follow. It may set @mute. */
+	void (*at_cut)(struct wire *wire);
+	size_t cut;
+	bool mute;
+	/* Collect what would be sent in @held, for wire_release(). */
+	bool hold;
+	size_t held_len;
+	__u8 held[MAX_MESSAGE];
+	/* The start of the latest FPDU sent, and what the driver's Terminate quoted. */
+	__u8 latest[MAX_QUOTE];
+	struct message quote;
 	size_t largest_fpdu;
 	/* The messages so far on each queue. */
 	__u32 sent[NUM_QUEUES];
@@ -129,6 +154,9 @@ struct wire {
 
 /* Takes a connected socket, and closes it when the case ends. */
 struct wire *wire_new(int fd);
+
+/* Sends what has been held in one call, so that it arrives together. */
+void wire_release(struct wire *wire);
 
 void wire_send_mpa(struct wire *wire, enum mpa_kind kind, const struct mpa_frame *frame);
 struct mpa_frame wire_recv_mpa(struct wire *wire, enum mpa_kind kind);
