@@ -1,0 +1,26 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+#
+# The cases need the key of a kernel region. The SRP initiator has one on every
+# link, even with no target.
+
+source "$(dirname "$0")/lib.sh"
+
+# kernel_key LINK
+kernel_key()
+{
+	prints 'local_dma_lkey (0x[0-9a-f]+)' rdma resource show pd dev "$1" &&
+		echo "${BASH_REMATCH[1]}"
+}
+
+siw_setup
+if [ ! -d /sys/module/ib_srp ]; then
+	must modprobe ib_srp
+	defer rmmod ib_srp
+fi
+SIW_CLIENT_KEY=$(kernel_key "$SIW_CLIENT_LINK")
+SIW_SERVER_KEY=$(kernel_key "$SIW_SERVER_LINK")
+export SIW_CLIENT_KEY SIW_SERVER_KEY
+
+programs=${SIW_BUILD:+$SIW_BUILD/selftests}
+"${programs:-$(dirname "$0")}/bad_user" "$@"
