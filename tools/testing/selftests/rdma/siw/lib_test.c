@@ -213,6 +213,7 @@ static int run_cases(const struct test_case *cases, int count, char **names, int
 
 	for (const struct test_case *tc = cases; tc < cases + count; tc++) {
 		for (int variant = 0; variant < (tc->run ? 1 : tc->count); variant++) {
+			const char *obstacle;
 			char name[128];
 
 			snprintf(name, sizeof(name), "%s%s%s", tc->name, tc->run ? "" : ".",
@@ -222,7 +223,10 @@ static int run_cases(const struct test_case *cases, int count, char **names, int
 			number++;
 			if (!failures)
 				continue;
-			if (tc->slow && !run_slow) {
+			obstacle = tc->obstacle ? tc->obstacle() : NULL;
+			if (obstacle) {
+				printf("ok %d %s # SKIP %s\n", number, name, obstacle);
+			} else if (tc->slow && !run_slow) {
 				printf("ok %d %s # SKIP slow: set SIW_SLOW=1\n", number, name);
 			} else if (passes(tc, variant)) {
 				printf("ok %d %s\n", number, name);

@@ -35,6 +35,8 @@ struct test_case {
 	int count;
 	/* Runs only on request, and has 20 times the patience. */
 	bool slow;
+	/* If set, returns why the case cannot run on this machine, or NULL. */
+	const char *(*obstacle)(void);
 };
 
 #define CASE(fn, ...) { .name = #fn, .run = (fn), __VA_ARGS__ }

@@ -1,0 +1,292 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+/*
+ * Rounds of connect, accept or reject, a message each way, and close. In most,
+ * one end is the victim, and leaves at a random point. Its peer must never be
+ * left waiting. Each end is a process, which plays until a round kills it.
+ */
+
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+#include <sys/wait.h>
+#include <time.h>
+
+#include "lib_churn.h"
+
+#define MAX_DELAY_US	4000
+
+/* RACED is rdma_disconnect() in one thread, and ibv_destroy_qp() in another. */
+enum fate { SPARED, QP_FIRST, ID_FIRST, KILLED, RACED, NUM_FATES };
+
+/* What an end has just done. A client connects where a server listens. */
+enum step { STARTED, ASKED, ANSWERED, CONNECTED, SENT, EXCHANGED, CLOSED, NUM_STEPS };
+
+struct plan {
+	int round;
+	bool reject;
+	bool closes[2];
+	enum side victim;
+	enum fate fate;
+	enum step step;
+	int delay_us[2];
+};
+
+static struct player {
+	pid_t pid;
+	int socket;
+} players[2];
+
+static struct plan plan;
+
+/* Tell the client that the server listens, and the server that the client has finished. */
+static int listening, client_finished;
+
+static bool is_victim(enum side side)
+{
+	return plan.fate != SPARED && plan.victim == side;
+}
+
+static void arm_killer(void)
+{
+	struct sigevent event = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL };
+	struct itimerspec when = { .it_value.tv_nsec = 1 + 1000 * plan.delay_us[0] };
+	timer_t timer;
+
+	CHECK_EQ(timer_create(CLOCK_MONOTONIC, &event, &timer), 0);
+	CHECK_EQ(timer_settime(timer, 0, &when, NULL), 0);
+}
+
+static void *destroy_qp_soon(void *qp)
+{
+	usleep(plan.delay_us[1] / 4);
+	CHECK_EQ(ibv_destroy_qp(qp), 0);
+	return NULL;
+}
+
+static void race(struct lean_end *end)
+{
+	pthread_t thread;
+
+	/* Only the kernel may still know the QP, or the library would use freed memory. */
+	end->id->qp = NULL;
+	CHECK_EQ(pthread_create(&thread, NULL, destroy_qp_soon, end->qp), 0);
+	usleep(plan.delay_us[0] / 4);
+	CHECK_EQ(rdma_disconnect(end->id), 0);
+	CHECK_EQ(pthread_join(thread, NULL), 0);
+	lean_forget_qp(end);
+	CHECK_EQ(lean_event().event, RDMA_CM_EVENT_DISCONNECTED);
+}
+
+/* Whether the end stops here. One that is to be killed goes on until that happens. */
+static bool leaves(struct lean_end *end, enum step step)
+{
+	if (!is_victim(end->side) || step != plan.step)
+		return false;
+
+	if (plan.fate == KILLED) {
+		arm_killer();
+		return false;
+	}
+	if (plan.fate == RACED)
+		race(end);
+	else
+		usleep(plan.delay_us[0]);
+	if (plan.fate == ID_FIRST)
+		lean_destroy_id(end);
+	return true;
+}
+
+/* Only the peer of a victim may see something fail. */
+static bool went_well(const struct lean_end *end, bool ok)
+{
+	CHECK(ok || is_victim(end->side == CLIENT ? SERVER : CLIENT));
+	return ok;
+}
+
+static void converse(struct lean_end *end)
+{
+	bool ok;
+
+	if (leaves(end, CONNECTED))
+		return;
+	ok = went_well(end, lean_send(end, plan.round));
+	if (leaves(end, SENT))
+		return;
+	ok = ok && went_well(end, lean_complete(end, plan.round));
+	if (leaves(end, EXCHANGED))
+		return;
+	if (ok && plan.closes[end->side])
+		went_well(end, !rdma_disconnect(end->id));
+	if (!leaves(end, CLOSED))
+		CHECK_EQ(lean_event().event, RDMA_CM_EVENT_DISCONNECTED);
+}
+
+static void call(struct lean_end *client)
+{
+	struct rdma_cm_event event;
+
+	CHECK(lean_create_qp(client));
+	if (leaves(client, STARTED))
+		return;
+	CHECK(lean_connect(client));
+	if (leaves(client, ASKED))
+		return;
+	event = lean_event();
+	if (leaves(client, ANSWERED))
+		return;
+
+	if (event.event == RDMA_CM_EVENT_ESTABLISHED) {
+		CHECK(!plan.reject);
+		converse(client);
+	} else {
+		CHECK(event.status < 0);
+		went_well(client, plan.reject && event.event == RDMA_CM_EVENT_REJECTED);
+	}
+}
+
+static void answer(struct lean_end *server)
+{
+	struct pollfd fds[] = { { lean_channel_fd(), POLLIN, 0 }, { client_finished, POLLIN, 0 } };
+	struct rdma_cm_event event;
+	bool accepted;
+
+	if (leaves(server, STARTED))
+		return;
+	CHECK(poll(fds, ARRAY_SIZE(fds), -1) > 0);
+	if (!went_well(server, fds[0].revents))
+		return;
+	event = lean_event();
+	CHECK_EQ(event.event, RDMA_CM_EVENT_CONNECT_REQUEST);
+	server->id = event.id;
+	CHECK(lean_create_qp(server));
+	if (leaves(server, ASKED))
+		return;
+
+	if (plan.reject)
+		CHECK_EQ(rdma_reject(server->id, NULL, 0), 0);
+	accepted = !plan.reject && went_well(server, lean_accept(server));
+	if (leaves(server, ANSWERED) || !accepted)
+		return;
+	CHECK_EQ(lean_event().event, RDMA_CM_EVENT_ESTABLISHED);
+	converse(server);
+}
+
+static void play_round(enum side side)
+{
+	struct rdma_cm_id *listener = NULL;
+	struct lean_end end = { .side = side };
+	eventfd_t count;
+
+	if (side == SERVER) {
+		listener = lean_bind();
+		CHECK_EQ(rdma_listen(listener, 1), 0);
+		CHECK_EQ(eventfd_write(listening, 1), 0);
+		answer(&end);
+	} else {
+		end = lean_resolve();
+		CHECK(wait_readable(listening));
+		CHECK_EQ(eventfd_read(listening, &count), 0);
+		call(&end);
+	}
+	lean_destroy(&end);
+	if (listener)
+		CHECK_EQ(rdma_destroy_id(listener), 0);
+	CHECK(!is_readable(lean_channel_fd()));
+	if (is_victim(side) && plan.fate == KILLED)
+		raise(SIGKILL);
+}
+
+static void start_player(enum side side)
+{
+	int sockets[2];
+
+	CHECK_EQ(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, sockets), 0);
+	players[side] = (struct player){ churn_fork(), sockets[0] };
+	if (players[side].pid) {
+		close(sockets[1]);
+		return;
+	}
+
+	lean_setup(side);
+	while (read(sockets[1], &plan, sizeof(plan)) == sizeof(plan)) {
+		play_round(side);
+		CHECK_EQ(write(sockets[1], "", 1), 1);
+	}
+	_exit(EXIT_SUCCESS);
+}
+
+static void await_player(enum side side)
+{
+	bool doomed = is_victim(side) && plan.fate == KILLED;
+	struct player *player = &players[side];
+	int status;
+	char done;
+
+	if (read(player->socket, &done, 1) == 1)
+		return;
+	CHECK_EQ(waitpid(player->pid, &status, 0), player->pid);
+	if (!doomed || status != SIGKILL)
+		fail("%s: status %#x in round %d (reject %d; the %s has fate %d at step %d)",
+		     side_name(side), status, plan.round, plan.reject, side_name(plan.victim),
+		     plan.fate, plan.step);
+	close(player->socket);
+	start_player(side);
+}
+
+static void draw_plan(int round)
+{
+	int closers = 1 + random_below(3);
+
+	plan.round = round;
+	plan.closes[CLIENT] = closers & 1;
+	plan.closes[SERVER] = closers & 2;
+	plan.victim = random_below(2);
+	plan.fate = random_below(NUM_FATES);
+	plan.reject = !random_below(4) && plan.fate != RACED;
+	if (plan.fate == RACED)
+		plan.step = CONNECTED + random_below(CLOSED - CONNECTED);
+	else
+		plan.step = random_below(plan.reject ? CONNECTED : NUM_STEPS);
+	plan.delay_us[0] = random_below(MAX_DELAY_US);
+	plan.delay_us[1] = random_below(MAX_DELAY_US);
+}
+
+static void come_and_go(void)
+{
+	int total = churn_size(60, 10000);
+	eventfd_t count;
+
+	churn_begin();
+	listening = eventfd(0, 0);
+	client_finished = eventfd(0, 0);
+	CHECK(listening >= 0 && client_finished >= 0);
+	start_player(CLIENT);
+	start_player(SERVER);
+
+	for (int round = 0; round < total; round++) {
+		churn_next_round();
+		draw_plan(round);
+		CHECK_EQ(write(players[SERVER].socket, &plan, sizeof(plan)), sizeof(plan));
+		CHECK_EQ(write(players[CLIENT].socket, &plan, sizeof(plan)), sizeof(plan));
+		await_player(CLIENT);
+		CHECK_EQ(eventfd_write(client_finished, 1), 0);
+		await_player(SERVER);
+		CHECK_EQ(eventfd_read(client_finished, &count), 0);
+	}
+
+	for (int side = CLIENT; side <= SERVER; side++) {
+		CHECK_EQ(shutdown(players[side].socket, SHUT_WR), 0);
+		churn_join(players[side].pid);
+	}
+	note("%d rounds", total);
+}
+
+static const struct test_case cases[] = {
+	CASE(come_and_go),
+};
+
+int main(int argc, char **argv)
+{
+	return test_main(cases, ARRAY_SIZE(cases), argc, argv);
+}

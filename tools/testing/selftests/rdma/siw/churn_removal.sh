@@ -1,0 +1,19 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+
+source "$(dirname "$0")/lib_churn.sh"
+
+# A case that fails leaves these.
+delete_doomed()
+{
+	local name
+
+	for name in siw_doomed_{c,s}; do
+		[ ! -e "/run/netns/$name" ] || ip netns delete "$name" || return
+	done
+}
+
+[ ! -d /sys/module/siw ] || export SIW_MODULE_IN_USE=1
+siw_setup
+defer delete_doomed
+churn_run "$@"

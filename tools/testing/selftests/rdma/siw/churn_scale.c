@@ -1,0 +1,189 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+/* What connections cost when there are many, and when they are idle. */
+
+#include <time.h>
+
+#include "lib_churn.h"
+
+#define MAX_GROWTH_PERCENT	25
+
+static struct lean_pair *pairs;
+static int num_pairs;
+
+static void destroy_all(void *listener)
+{
+	for (int i = 0; i < num_pairs; i++) {
+		churn_next_round();
+		lean_pair_destroy(&pairs[i]);
+	}
+	CHECK_EQ(rdma_destroy_id(listener), 0);
+}
+
+static void prepare(int max_pairs)
+{
+	struct rdma_cm_id *listener;
+
+	pairs = zalloc(max_pairs * sizeof(*pairs));
+	lean_setup(CLIENT);
+	lean_setup(SERVER);
+	listener = lean_bind();
+	CHECK_EQ(rdma_listen(listener, 1), 0);
+	defer(destroy_all, listener);
+}
+
+static void connect_up_to(int count)
+{
+	while (num_pairs < count) {
+		churn_next_round();
+		if (!lean_pair_connect(&pairs[num_pairs++], lean_connect, lean_accept))
+			fail("connection %d failed: %m", num_pairs);
+	}
+}
+
+static void exchange_on(int first, int end)
+{
+	for (int i = first; i < end; i++) {
+		churn_next_round();
+		CHECK(lean_pair_exchange(&pairs[i], i));
+	}
+}
+
+struct cost {
+	long ns;
+	long bytes;
+};
+
+static struct cost spent_so_far(void)
+{
+	static const char * const kinds[] = {
+		"Slab:", "VmallocUsed:", "PageTables:", "AnonPages:", "KernelStack:", "Percpu:",
+	};
+	struct cost cost = {};
+	struct timespec now;
+
+	for (int i = 0; i < ARRAY_SIZE(kinds); i++)
+		cost.bytes += churn_read("/proc/meminfo", kinds[i]) * KIB;
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	cost.ns = now.tv_sec * 1000000000 + now.tv_nsec;
+	return cost;
+}
+
+/* The first connection, which pays for finding the neighbour, is not counted. */
+static struct cost average_up_to(int count, struct cost start)
+{
+	struct cost cost;
+
+	connect_up_to(1 + count);
+	cost = spent_so_far();
+	cost.ns = (cost.ns - start.ns) / count;
+	cost.bytes = (cost.bytes - start.bytes) / (2 * count);
+	note("%d connections: %ld ns for each, and %ld bytes for each QP", count, cost.ns,
+	     cost.bytes);
+	return cost;
+}
+
+static void many(void)
+{
+	int count = churn_size(200, 10000);
+	struct cost start, few, all;
+
+	churn_begin();
+	prepare(1 + count);
+	connect_up_to(1);
+	start = spent_so_far();
+	few = average_up_to(count / 10, start);
+	all = average_up_to(count, start);
+	exchange_on(0, num_pairs);
+
+	if (!churn_is_set("SIW_SOAK"))
+		return;
+	CHECK(100 * all.bytes <= (100 + MAX_GROWTH_PERCENT) * few.bytes);
+	if (churn_is_set("SIW_ICOUNT"))
+		CHECK(100 * all.ns <= (100 + MAX_GROWTH_PERCENT) * few.ns);
+}
+
+static const char *trace_path(const char *name)
+{
+	static char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/%s", getenv("SIW_TRACE"), name);
+	return path;
+}
+
+static void trace_set(const char *name, const char *value)
+{
+	churn_write(trace_path(name), value);
+}
+
+/* Empties the trace, and returns the sum of what @weigh says of its lines. */
+static long trace_take(long (*weigh)(const char *line))
+{
+	FILE *file = fopen(trace_path("trace"), "r");
+	char line[512];
+	long sum = 0;
+
+	CHECK(file);
+	while (fgets(line, sizeof(line), file))
+		if (*line != '#')
+			sum += weigh(line);
+	fclose(file);
+	trace_set("trace", "");
+	return sum;
+}
+
+/* News of any interface reaches the driver, whether it has connections or not. */
+static long is_connection_work(const char *line)
+{
+	return !strstr(line, "siw_netdev_event");
+}
+
+static long show_connection_work(const char *line)
+{
+	if (is_connection_work(line))
+		printf("# %s", line);
+	return is_connection_work(line);
+}
+
+/* There is no bystander, whose traffic would be in the trace. */
+static void idle(void)
+{
+	int count = churn_size(16, 1000);
+	struct wait wait = {};
+
+	/* The first keepalive is due after half of this. */
+	admin_set("peer_timeout_ms", 3600000);
+	prepare(count);
+	connect_up_to(count);
+	exchange_on(1, count);
+	trace_set("set_ftrace_filter", ":mod:siw\n");
+	trace_set("current_tracer", "function");
+
+	do {
+		linger();
+	} while (trace_take(is_connection_work) && keep_waiting(&wait));
+	for (int i = 0; i < churn_size(10, 600); i++) {
+		churn_next_round();
+		linger();
+	}
+	CHECK_EQ(trace_take(show_connection_work), 0);
+
+	/* The trace does show a connection that is not idle. */
+	exchange_on(0, 1);
+	CHECK(trace_take(is_connection_work) > 0);
+	trace_set("current_tracer", "nop");
+}
+
+static const char *without_function_tracer(void)
+{
+	return access(trace_path("set_ftrace_filter"), W_OK) ? "needs CONFIG_DYNAMIC_FTRACE" : NULL;
+}
+
+static const struct test_case cases[] = {
+	CASE(idle, .obstacle = without_function_tracer),
+	CASE(many),
+};
+
+int main(int argc, char **argv)
+{
+	return test_main(cases, ARRAY_SIZE(cases), argc, argv);
+}
