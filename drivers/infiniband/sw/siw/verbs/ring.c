@@ -33,6 +33,9 @@ static_assert(offsetof(struct siw_cqe, imm_data) == 16);
 static_assert(offsetof(struct siw_cqe, qp_id) == 24);
 static_assert(sizeof(struct siw_cq_ctrl) == 8);
 
+/* A client picks the size, so a failure is no news for the log. */
+#define SIW_RING_GFP	(GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_NOWARN)
+
 struct siw_ring_map {
 	struct rdma_user_mmap_entry entry;
 	void *memory;
@@ -68,7 +71,7 @@ static int siw_ring_create_mapped(struct siw_ring *ring, size_t bytes, struct ib
 	map->pages = PFN_UP(bytes);
 	pinned = atomic64_add_return(map->pages, &map->mm->pinned_vm);
 	if (pinned <= PFN_DOWN(rlimit(RLIMIT_MEMLOCK)) || capable(CAP_IPC_LOCK))
-		map->memory = vmalloc_user(bytes);
+		map->memory = __vmalloc(PAGE_ALIGN(bytes), SIW_RING_GFP);
 	if (map->memory)
 		err = rdma_user_mmap_entry_insert_range(&context->ibucontext, &map->entry, bytes,
 							PFN_DOWN(SIW_INVAL_UOBJ_KEY) + 1,
@@ -104,7 +107,7 @@ int siw_ring_create(struct siw_ring *ring, u32 entries, u32 stride, size_t trail
 	if (udata)
 		return siw_ring_create_mapped(ring, bytes, udata);
 
-	ring->entries = kvzalloc(bytes, GFP_KERNEL_ACCOUNT);
+	ring->entries = kvmalloc(bytes, SIW_RING_GFP);
 	return ring->entries ? 0 : -ENOMEM;
 }
 
@@ -132,12 +135,16 @@ bool siw_ring_is_callers(const struct siw_ring *ring)
 int siw_ring_mmap(struct ib_ucontext *ibucontext, struct vm_area_struct *vma)
 {
 	struct rdma_user_mmap_entry *entry = rdma_user_mmap_entry_get(ibucontext, vma);
-	int err;
+	struct siw_ring_map *map;
+	int err = 0;
 
 	if (!entry)
 		return -EINVAL;
 
-	err = remap_vmalloc_range(vma, container_of(entry, struct siw_ring_map, entry)->memory, 0);
+	map = container_of(entry, struct siw_ring_map, entry);
+	vm_flags_set(vma, VM_DONTEXPAND | VM_DONTDUMP);
+	for (size_t at = 0; at < PFN_PHYS(map->pages) && !err; at += PAGE_SIZE)
+		err = vm_insert_page(vma, vma->vm_start + at, vmalloc_to_page(map->memory + at));
 	rdma_user_mmap_entry_put(entry);
 	return err;
 }
