@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
 /* The life of a queue pair: creation, states, failure and destruction. */
+#include <linux/wait_bit.h>
 #include <net/netlink.h>
 #include <rdma/rdma_netlink.h>
 
@@ -42,8 +43,12 @@ struct siw_qp *siw_qp_find(struct siw_device *dev, u32 number)
 
 void siw_qp_put(struct siw_qp *qp)
 {
-	if (refcount_dec_and_test(&qp->refs))
-		complete(&qp->unused);
+	if (!refcount_dec_and_test(&qp->refs))
+		return;
+
+	/* Pairs with the test in wait_var_event(). Only the address is used from here. */
+	smp_mb__after_atomic();
+	wake_up_var(&qp->refs);
 }
 
 static void siw_qp_set_state(struct siw_qp *qp, enum ib_qp_state state)
@@ -294,7 +299,6 @@ int siw_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_ud
 	qp->rq.pd = ibqp->srq ? ibqp->srq->pd : ibqp->pd;
 	spin_lock_init(&qp->lock);
 	refcount_set(&qp->refs, 1);
-	init_completion(&qp->unused);
 	siw_qp_run_init(qp);
 
 	err = siw_qp_create_rings(qp, &cap, udata);
@@ -334,7 +338,7 @@ int siw_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 
 	/* Wait for the connection and its manager, then for running work. */
 	siw_qp_put(qp);
-	wait_for_completion(&qp->unused);
+	wait_var_event(&qp->refs, !refcount_read(&qp->refs));
 	siw_qp_run_disable(qp);
 
 	siw_cq_forget(qp->sq.cq, ibqp);

@@ -32,7 +32,6 @@ struct siw_qp {
 	bool dying;
 
 	refcount_t refs;
-	struct completion unused;
 
 	/* Three ways to have it run later: see run.c. */
 	struct work_struct bh_work;
