@@ -12,3 +12,5 @@ siw-y += verbs/context.o verbs/cq.o verbs/key.o verbs/mr.o verbs/opcode.o \
 siw-y += iwarp/cm.o iwarp/conn.o iwarp/engine.o iwarp/handshake.o \
 	 iwarp/listen.o iwarp/mpa.o iwarp/rx.o iwarp/socket.o iwarp/stage.o \
 	 iwarp/terminate.o iwarp/transport.o iwarp/tx.o
+
+siw-$(CONFIG_RDMA_SIW_KUNIT_TEST) += tests/iwarp.o tests/rig.o tests/verbs.o

@@ -18,14 +18,6 @@
 #define SIW_LINGER_DISCARD	SZ_1M	/* bytes per run */
 #define SIW_MAX_LINGERING	1024	/* per link, of those whose end a peer can cause */
 
-struct siw_conn_state_def {
-	const char *name;
-	void (*poll)(struct siw_conn *conn);
-	void (*overdue)(struct siw_conn *conn);
-};
-
-static const struct siw_conn_state_def siw_conn_states[SIW_NUM_CONN_STATES];
-
 struct workqueue_struct *siw_cm_wq;
 
 void siw_conn_wake(struct siw_conn *conn)
@@ -199,7 +191,7 @@ static void siw_conn_stop_draining(struct siw_conn *conn)
 	siw_conn_end(conn, SIW_END_LOCAL_CLOSE);
 }
 
-static const struct siw_conn_state_def siw_conn_states[SIW_NUM_CONN_STATES] = {
+const struct siw_conn_state_def siw_conn_states[SIW_NUM_CONN_STATES] = {
 	[SIW_CONN_CONNECTING] = { "connecting", siw_handshake_connecting, siw_conn_timeout },
 	[SIW_CONN_WAIT_REPLY] = { "wait_reply", siw_handshake_wait_reply, siw_conn_timeout },
 	[SIW_CONN_WAIT_REQUEST] = { "wait_request", siw_handshake_wait_request, siw_conn_timeout },

@@ -94,6 +94,13 @@ struct siw_conn {
 	struct rcu_head rcu;
 };
 
+struct siw_conn_state_def {
+	const char *name;
+	void (*poll)(struct siw_conn *conn);
+	void (*overdue)(struct siw_conn *conn);
+};
+
+extern const struct siw_conn_state_def siw_conn_states[SIW_NUM_CONN_STATES];
 extern struct workqueue_struct *siw_cm_wq;
 
 /* conn.c */

@@ -1,0 +1,248 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+/* Header coding, the parser under any split, and the tables of states and ends. */
+#include "rig.h"
+
+#define MESSAGES	12
+#define SLOT		(RIG_LENGTH / MESSAGES)
+#define STREAM_SIZE	(2 * RIG_LENGTH)
+#define ROUNDS		60
+
+/* The first SEND of a connection, with 24 zero bytes. */
+static void untagged_header(struct kunit *test)
+{
+	static const u8 want[] = {
+		0x00, 0x2a, 0x41, 0x43, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 0, 0, 0, 0,
+	};
+	u8 fpdu[48] = {};
+
+	siw_header_untagged((void *)fpdu, RDMAP_SEND, 0, DDP_QUEUE_SEND, 1);
+	KUNIT_EXPECT_EQ(test, siw_fpdu_seal(fpdu, 44, true), 48);
+	KUNIT_EXPECT_MEMEQ(test, fpdu, want, sizeof(want));
+	/* Any message followed by its CRC32C leaves this remainder. */
+	KUNIT_EXPECT_EQ(test, crc32c(U32_MAX, fpdu, sizeof(fpdu)), 0xb798b438);
+}
+
+static void tagged_header_and_padding(struct kunit *test)
+{
+	static const u8 want[] = {
+		0x00, 0x0f, 0xc1, 0x42, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12,
+		0xee, 0, 0, 0, 0, 0, 0, 0, 0xee,
+	};
+	u8 fpdu[sizeof(want)];
+
+	memset(fpdu, 0xee, sizeof(fpdu));
+	siw_header_tagged((void *)fpdu, RDMAP_READ_RESPONSE, 0x01020304, 0x05060708090a0b0cULL);
+	KUNIT_EXPECT_EQ(test, siw_fpdu_seal(fpdu, 17, false), 24);
+	KUNIT_EXPECT_MEMEQ(test, fpdu, want, sizeof(want));
+	KUNIT_EXPECT_EQ(test, siw_fpdu_size(SZ_2G + 17), SZ_2G + 24);
+}
+
+static void mpa_request(struct kunit *test)
+{
+	static const char want[] = "MPA ID Req Frame\x14\x02\x00\x06\x80\x03\xc0\x80hi";
+	struct mpa_frame *frame = &siw_rig_create(test)->conn.frame;
+	struct siw_mpa mpa;
+	u32 size;
+
+	siw_mpa_request(&mpa, &siw_default_settings, 3, 1000);
+	mpa.private_data = "hi";
+	mpa.private_length = 2;
+	size = siw_mpa_encode(frame, MPA_REQUEST_KEY, &mpa);
+	KUNIT_ASSERT_EQ(test, size, sizeof(want) - 1);
+	KUNIT_EXPECT_MEMEQ(test, frame, want, size);
+
+	for (u32 have = 0; have <= size; have++)
+		KUNIT_EXPECT_EQ(test, siw_mpa_missing(frame, have, MPA_REQUEST_KEY),
+				(have < 20 ? 20 : size) - have);
+	KUNIT_EXPECT_EQ(test, siw_mpa_missing(frame, 10, MPA_REPLY_KEY), -EPROTO);
+
+	KUNIT_ASSERT_EQ(test, siw_mpa_decode(frame, &mpa), SIW_END_NONE);
+	KUNIT_EXPECT_TRUE(test, mpa.peer_to_peer && mpa.write_rtr && mpa.read_rtr && !mpa.crc);
+	KUNIT_EXPECT_TRUE(test, mpa.ird == 3 && mpa.ord == 128 && mpa.private_length == 2);
+}
+
+static struct siw_settings random_settings(struct siw_rig *rig)
+{
+	return (struct siw_settings) {
+		.crc = siw_rig_random(rig, 2),
+		.mpa_revision = 2,
+		.peer_to_peer = siw_rig_random(rig, 2),
+		.extensions = siw_rig_random(rig, 2),
+	};
+}
+
+static void both_ends_agree(struct kunit *test)
+{
+	struct siw_rig *rig = siw_rig_create(test);
+
+	for (int i = 0; i < 1000; i++) {
+		struct siw_settings near = random_settings(rig), far = random_settings(rig);
+		struct siw_terms ours, theirs;
+		struct siw_mpa request, reply;
+
+		siw_mpa_request(&request, &near, siw_rig_random(rig, 200),
+				siw_rig_random(rig, 200));
+		siw_mpa_answer(&reply, &theirs, &request, &far, siw_rig_random(rig, 200),
+			       siw_rig_random(rig, 200));
+		KUNIT_ASSERT_EQ(test, siw_mpa_conclude(&ours, &request, &reply, &near), 0);
+		KUNIT_ASSERT_TRUE(test, ours.ord <= theirs.ird && theirs.ord <= ours.ird);
+		KUNIT_ASSERT_TRUE(test, ours.crc == theirs.crc && ours.siw == theirs.siw);
+		KUNIT_ASSERT_EQ(test, ours.crc, near.crc || far.crc);
+		KUNIT_ASSERT_EQ(test, ours.siw, near.extensions && far.extensions);
+	}
+}
+
+/* Have @from send SENDs and WRITEs of @lengths to @to, and return the stream's size. */
+static u32 make_stream(struct kunit *test, struct siw_rig *from, struct siw_rig *to,
+		       const u32 *lengths, u8 *stream)
+{
+	struct siw_stage *stage = &from->conn.tx.stage;
+	u32 size = 0;
+
+	for (int i = 0; i < MESSAGES; i++) {
+		struct ib_sge source = { RIG_OFFSET + i * SLOT, lengths[i], from->mr->lkey };
+		struct ib_sge sink = { source.addr, SLOT, to->mr->lkey };
+		struct ib_recv_wr recv = { .wr_id = i, .sg_list = &sink, .num_sge = 1 };
+		struct ib_rdma_wr send = {
+			.wr = { .sg_list = &source, .num_sge = 1 },
+			.wr.opcode = i % 2 ? IB_WR_SEND : IB_WR_RDMA_WRITE,
+			.remote_addr = sink.addr,
+			.rkey = sink.lkey,
+		};
+		const struct ib_send_wr *bad_send;
+		const struct ib_recv_wr *bad_recv;
+
+		KUNIT_ASSERT_EQ(test, siw_post_send(&from->qp.ibqp, &send.wr, &bad_send), 0);
+		if (i % 2)
+			KUNIT_ASSERT_EQ(test, siw_post_recv(&to->qp.ibqp, &recv, &bad_recv), 0);
+	}
+
+	siw_qp_lock(&from->qp);
+	siw_tx_stage(&from->conn, U32_MAX, 1448);
+	from->qp.sq.sent = from->conn.tx.next;
+	siw_sq_complete(&from->qp);
+	siw_qp_unlock(&from->qp);
+	KUNIT_ASSERT_EQ(test, from->conn.tx.stop, SIW_TX_IDLE);
+
+	for (u32 i = 0; i < stage->count; size += stage->pieces[i++].bv_len)
+		memcpy_from_bvec(stream + size, &stage->pieces[i]);
+	siw_stage_drop(stage);
+	return size;
+}
+
+static void expect_delivered(struct kunit *test, struct siw_rig *from, struct siw_rig *to,
+			     const u32 *lengths)
+{
+	u32 wrong = 0;
+	struct ib_wc wc;
+
+	for (int i = 1; i < MESSAGES; i += 2) {
+		KUNIT_ASSERT_EQ(test, siw_poll_cq(&to->cq.ibcq, 1, &wc), 1);
+		KUNIT_ASSERT_TRUE(test, wc.wr_id == i && !wc.status && wc.byte_len == lengths[i]);
+	}
+	KUNIT_ASSERT_EQ(test, siw_poll_cq(&to->cq.ibcq, 1, &wc), 0);
+
+	for (u32 at = 0; at < MESSAGES * SLOT; at++) {
+		if (at % SLOT < lengths[at / SLOT]) {
+			wrong += *siw_rig_byte(to, at) != *siw_rig_byte(from, at);
+			*siw_rig_byte(to, at) = 0;
+		}
+	}
+	KUNIT_ASSERT_EQ(test, wrong, 0);
+	KUNIT_ASSERT_NULL(test, memchr_inv(to->memory, 0, RIG_PAGES * PAGE_SIZE));
+}
+
+static void any_split_gives_the_same(struct kunit *test)
+{
+	static const u32 longest_pieces[] = { 1, 3, 23, 500, STREAM_SIZE };
+	struct siw_rig *from = siw_rig_create(test), *to = siw_rig_create(test);
+	u8 *stream = kunit_kmalloc(test, STREAM_SIZE, GFP_KERNEL);
+
+	KUNIT_ASSERT_NOT_NULL(test, stream);
+	prandom_bytes_state(&from->random, from->memory, RIG_PAGES * PAGE_SIZE);
+
+	for (int round = 0; round < ROUNDS; round++) {
+		u32 longest = longest_pieces[round % ARRAY_SIZE(longest_pieces)];
+		u32 lengths[MESSAGES], size;
+
+		from->conn.terms = (struct siw_terms) {
+			.crc = round % 2,
+			.siw = true,
+			.max_fpdu = SIW_MIN_FPDU + siw_rig_random(from, SLOT),
+		};
+		to->conn.terms = from->conn.terms;
+		for (int i = 0; i < MESSAGES; i++)
+			lengths[i] = siw_rig_random(from, siw_rig_random(from, 2) ? SLOT : 5);
+		size = make_stream(test, from, to, lengths, stream);
+
+		for (u32 at = 0, piece, taken; at < size; at += piece) {
+			piece = 1 + siw_rig_random(from, min(longest, size - at));
+			siw_qp_lock(&to->qp);
+			taken = siw_rx_feed(&to->conn, stream + at, piece);
+			siw_qp_unlock(&to->qp);
+			KUNIT_ASSERT_EQ(test, taken, piece);
+		}
+		KUNIT_ASSERT_TRUE(test, siw_rx_between_fpdus(&to->conn.rx));
+		expect_delivered(test, from, to, lengths);
+	}
+}
+
+/* Whatever a connection waits for, its deadline ends it or moves it on. */
+static void every_wait_ends(struct kunit *test)
+{
+	struct siw_conn *conn = &siw_rig_create(test)->conn;
+
+	mutex_init(&conn->lock);
+	INIT_DELAYED_WORK(&conn->work, NULL);
+	disable_delayed_work(&conn->work);
+
+	for (int i = 0; i < 4 * SIW_CONN_CLOSED; i++) {
+		enum siw_conn_state state = i / 4;
+		const struct siw_conn_state_def *def = &siw_conn_states[state];
+
+		KUNIT_ASSERT_TRUE(test, def->name && def->overdue);
+		conn->state = state;
+		conn->end = SIW_END_NONE;
+		conn->initiator = i & 1;
+		conn->terms.peer_to_peer = i & 2;
+		mutex_lock(&conn->lock);
+		for (int times = 0; times < 8 && conn->state == state && !conn->end; times++)
+			def->overdue(conn);
+		mutex_unlock(&conn->lock);
+		KUNIT_EXPECT_TRUE_MSG(test, conn->end || conn->state > state, "%s", def->name);
+	}
+}
+
+static void every_end_is_accounted_for(struct kunit *test)
+{
+	for (int end = SIW_END_NONE + 1; end < SIW_NUM_ENDS; end++) {
+		const struct siw_end_def *def = &siw_ends[end];
+
+		KUNIT_ASSERT_NOT_NULL(test, def->name);
+		KUNIT_EXPECT_LT(test, def->status, 0);
+		KUNIT_EXPECT_TRUE(test, def->counter >= SIW_CLOSES &&
+				  def->counter < SIW_NUM_COUNTERS);
+	}
+	KUNIT_EXPECT_STREQ(test, siw_ends[SIW_END_WRITE_KEY + SIW_FAULT_WRAP - 1].name,
+			   "write_wrap");
+	KUNIT_EXPECT_STREQ(test, siw_ends[SIW_END_READ_KEY + SIW_FAULT_BOUNDS - 1].name,
+			   "read_bounds");
+}
+
+static struct kunit_case siw_iwarp_cases[] = {
+	KUNIT_CASE(untagged_header),
+	KUNIT_CASE(tagged_header_and_padding),
+	KUNIT_CASE(mpa_request),
+	KUNIT_CASE(both_ends_agree),
+	KUNIT_CASE_SLOW(any_split_gives_the_same),
+	KUNIT_CASE(every_wait_ends),
+	KUNIT_CASE(every_end_is_accounted_for),
+	{}
+};
+
+static struct kunit_suite siw_iwarp_suite = {
+	.name = "siw_iwarp",
+	.test_cases = siw_iwarp_cases,
+};
+
+kunit_test_suite(siw_iwarp_suite);
