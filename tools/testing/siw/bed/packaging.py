@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
-"""Run the tests of packaging, which work in the Debian root, not in a guest.
+"""Run the tests that need no guest, most of which are about packaging.
 
 They are the scripts in ../packaging, and they boot guests themselves.
 """
@@ -13,7 +13,7 @@ from typing import Callable, Sequence
 from . import kernels, setup, tap
 from .common import TOOLS
 
-QUICK = ("package",)
+QUICK = ("package", "fuzz_seeds")
 SLOW = ("dkms", "from_source", "patch")
 NAMES = (*QUICK, *SLOW)
 SECONDS = 3600

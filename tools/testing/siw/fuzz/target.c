@@ -1,0 +1,162 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+/*
+ * An input is struct setup, then all that a peer sends, from its MPA frame on.
+ * It runs twice, in whole and in pieces, and both runs must look the same.
+ */
+#include <stdlib.h>
+
+#include "world.h"
+
+/* The queue pair sends, and gets a receive, each time this much has come. */
+#define ROUND 96
+
+struct setup {
+	u8 initiator:1;
+	u8 crc:1;
+	u8 revision_1:1;
+	u8 peer_to_peer:1;
+	u8 extensions:1;
+	u8 reject:1;
+	u8 starve:1;
+	u8 small_fpdus:1;
+	u8 ird:4;
+	u8 ord:4;
+	u8 piece;
+	u8 mss;
+};
+
+static void accept_request(struct siw_conn *conn, const struct setup *setup)
+{
+	if (setup->reject) {
+		siw_handshake_reject(conn, SIW_END_LOCAL_REJECT, setup, sizeof(*setup));
+		return;
+	}
+	siw_mpa_answer(&conn->reply, &conn->terms, &conn->request, &conn->settings, setup->ird,
+		       setup->ord);
+	siw_engine_prepare(conn);
+	siw_handshake_accept(conn);
+}
+
+static void shake_hands(struct siw_conn *conn, const struct setup *setup)
+{
+	static void (*const polls[])(struct siw_conn *conn) = {
+		[SIW_CONN_CONNECTING] = siw_handshake_connecting,
+		[SIW_CONN_WAIT_REPLY] = siw_handshake_wait_reply,
+		[SIW_CONN_WAIT_REQUEST] = siw_handshake_wait_request,
+		[SIW_CONN_ANNOUNCING] = siw_handshake_announce,
+		[SIW_CONN_WAIT_HELLO] = siw_handshake_wait_hello,
+	};
+
+	conn->settings = (struct siw_settings) {
+		.crc = setup->crc,
+		.mpa_revision = setup->revision_1 ? 1 : 2,
+		.peer_to_peer = setup->peer_to_peer,
+		.extensions = setup->extensions,
+		.max_fpdu = setup->small_fpdus ? SIW_MIN_FPDU : SIW_MAX_FPDU,
+	};
+	conn->initiator = setup->initiator;
+	conn->state = setup->initiator ? SIW_CONN_CONNECTING : SIW_CONN_WAIT_REQUEST;
+	if (setup->initiator) {
+		siw_mpa_request(&conn->request, &conn->settings, setup->ird, setup->ord);
+		conn->frame_size = siw_mpa_encode(&conn->frame, MPA_REQUEST_KEY, &conn->request);
+	}
+
+	while (!conn->end && !conn->running) {
+		if (conn->state == SIW_CONN_WAIT_ACCEPT)
+			accept_request(conn, setup);
+		else
+			polls[conn->state](conn);
+	}
+}
+
+static enum siw_end transmit(struct siw_conn *conn, const struct setup *setup)
+{
+	if (conn->tx.held && !conn->rx.heard)
+		return SIW_END_NONE;
+
+	siw_tx_stage(conn, 600, setup->mss);
+	conn->qp->sq.sent = conn->tx.next;
+	siw_sq_complete(conn->qp);
+	return conn->tx.stop == SIW_TX_FAILED ? conn->tx.end : SIW_END_NONE;
+}
+
+/* Each piece is an allocation of its own, so that reading past it is caught. */
+static void receive(struct siw_conn *conn)
+{
+	u32 left = min(ROUND, world.input_size);
+
+	while (left && !conn->rx.end) {
+		u32 size = min(left, world.piece);
+		u8 *piece = memcpy(malloc(size), world.input, size);
+		u32 taken = siw_rx_feed(conn, piece, size);
+
+		free(piece);
+		siw_key_release(&conn->qp->grip);
+		assert(taken <= size);
+		world.input += taken;
+		world.input_size -= taken;
+		left -= taken;
+		if (conn->rx.state == SIW_RX_WAITING || conn->rx.state == SIW_RX_HALTED)
+			break;
+	}
+}
+
+static enum siw_end exchange(struct siw_conn *conn, const struct setup *setup)
+{
+	for (u32 round = 0; world.input_size; round++) {
+		enum siw_end end = transmit(conn, setup);
+
+		if (end)
+			return end;
+		if (!setup->starve || conn->rx.state == SIW_RX_WAITING)
+			world_post_receive(round);
+		receive(conn);
+		if (conn->rx.end)
+			return conn->rx.end;
+	}
+	return transmit(conn, setup) ?: SIW_END_PEER_CLOSE;
+}
+
+static u32 run(const struct setup *setup, const u8 *input, size_t size, u32 piece)
+{
+	struct siw_conn *conn = &world.conn;
+	struct siw_qp *qp = &world.qp;
+
+	world_create();
+	world.input = input;
+	world.input_size = size;
+	world.piece = piece;
+
+	shake_hands(conn, setup);
+	spin_lock(&qp->lock);
+	if (!conn->end) {
+		conn->end = exchange(conn, setup);
+		assert(conn->end < SIW_NUM_ENDS && siw_ends[conn->end].name);
+		siw_terminate_prepare(conn, conn->end, conn->culprit);
+	}
+	siw_key_release(&qp->grip);
+	siw_queues_flush(qp);
+	spin_unlock(&qp->lock);
+
+	assert(world.sends_completed == qp->sq.posted.ring.head);
+	assert(world.receives_completed == qp->rq.posted.ring.head);
+	assert(conn->farewell_size <= sizeof(conn->farewell));
+	world_observe(&conn->farewell, conn->farewell_size);
+	world_observe(&conn->end, sizeof(conn->end));
+	world_destroy();
+	return world.digest;
+}
+
+int fuzz_one(const u8 *data, size_t size)
+{
+	struct setup setup;
+
+	if (size < sizeof(setup))
+		return 0;
+
+	memcpy(&setup, data, sizeof(setup));
+	data += sizeof(setup);
+	size -= sizeof(setup);
+	assert(run(&setup, data, size, U32_MAX) == run(&setup, data, size, setup.piece + 1));
+	return 0;
+}

@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause */
+#ifndef SIW_FUZZ_WORLD_H
+#define SIW_FUZZ_WORLD_H
+
+#include "iwarp/conn.h"
+#include "verbs/cq.h"
+#include "verbs/srq.h"
+
+#define REGIONS		6
+#define PAGES		4
+
+/* One connection, its queue pair and its memory. */
+struct world {
+	struct siw_device dev;
+	struct siw_counters counters;
+	struct ib_pd pd;
+	struct ib_pd other_pd;
+	struct siw_cq cq;
+	struct siw_qp qp;
+	struct siw_conn conn;
+	struct sock sk;
+	struct siw_mr *regions[REGIONS];
+	u8 *blocks[REGIONS][PAGES];
+	u8 *stage;
+
+	/* What the peer has yet to send, at most @piece bytes at a time. */
+	const u8 *input;
+	size_t input_size;
+	u32 piece;
+
+	u64 sends_completed;
+	u64 receives_completed;
+
+	/* Of all that a peer or a program could observe. */
+	u32 digest;
+};
+
+extern struct world world;
+
+void world_create(void);
+void world_post_receive(u32 variant);
+void world_observe(const void *data, size_t size);
+void world_destroy(void);
+
+/* Under the name that libFuzzer calls. */
+int fuzz_one(const u8 *data, size_t size) asm("LLVMFuzzerTestOneInput");
+
+#endif /* SIW_FUZZ_WORLD_H */
