@@ -58,6 +58,15 @@ test-all: export SIW_SLOW = 1
 test test-all:
 	@$(GUEST) test $(GUEST_OPTIONS) $(T)
 
+soak:
+	@SIW_SOAK=1 $(GUEST) test $(or $(GUEST_OPTIONS),--kernel new) $(or $(T),'churn_*')
+
+coverage:
+	@$(GUEST) test --coverage $(T)
+
+fuzz:
+	@$(GUEST) chroot --slow-packages -- tools/testing/siw/fuzz/run $(SECONDS)
+
 lint:
 	@$(GUEST) lint
 
@@ -80,13 +89,16 @@ To hand on:
 In a throwaway guest, set up on first use (needs root or sudo):
   make demo       add a link, then run rping, perftest and an NVMe-oF disk
   make test       run the tests on both kernels
-  make test-all   the same, with the slow cases
+  make test-all   the same with the slow cases, and on the debug kernel too
+  make soak       the long rounds of faults and churn
+  make coverage   the tests on the debug kernel, and the lines that they ran
+  make fuzz       fuzz the handshake and the parser, for SECONDS (3600)
   make shell      open a shell in the guest
   make bench      compare with Linux's siw, rxe and plain TCP
   make lint       run checkpatch, sparse and the other linters
 
   T="rping nvme"  only these tests
-  K=lts, K=new    only this kernel
+  K=lts           only this kernel: lts, new or debug
   DRIVER=linux    Linux's own siw in place of this one
 endef
 
@@ -95,4 +107,4 @@ help:
 
 .DELETE_ON_ERROR:
 .PHONY: FORCE modules clean install uninstall kdir new-enough deb patch htmldocs
-.PHONY: demo shell test test-all lint bench help
+.PHONY: demo shell test test-all soak coverage fuzz lint bench help

@@ -32,7 +32,8 @@ def kbuild(kernel: Kernel, folder: Path) -> list[Word]:
     (folder / "Kbuild").unlink(missing_ok=True)
     (folder / "Kbuild").write_text(
         f"include {SRC}/Kbuild\nobj-m += {TEST_MODULE.relative_to(SRC)}/\n")
-    return [*MAKE, "-C", kernel.headers, f"M={folder}", "modules"]
+    return [*MAKE, "-C", kernel.headers, f"M={folder}",
+            *kernel.make_options.split(), "modules"]
 
 
 def module_path(kernel: Kernel) -> Path:

@@ -8,7 +8,8 @@ import signal
 import subprocess
 import sys
 
-from . import build, host, interop, job, kernels, kvm, lint, setup, suite
+from . import (build, coverage, debug, host, interop, job, kernels, kvm, lint,
+               setup, suite)
 from .common import TOOLS, Failure, say
 from .packaging import with_packaging
 from .qemu import Machine
@@ -24,8 +25,11 @@ def parse() -> argparse.Namespace:
     parser.set_defaults(icount=False, timeout=600, build=True)
     add = parser.add_subparsers(dest="action", required=True).add_parser
     guest = argparse.ArgumentParser(add_help=False)
-    guest.add_argument("--kernel", choices=kernels.SUITES,
-                       help="default: new, but tests run on all")
+    guest.add_argument("--kernel", choices=[*kernels.SUITES, kernels.DEBUG],
+                       help="default: new, but tests run on lts too, and "
+                       "with SIW_SLOW=1 on debug")
+    guest.add_argument("--icount", action="store_true",
+                       help="make the guest's clock count instructions")
     guest.add_argument("--driver", choices=job.DRIVERS, default="ours",
                        help="what 'modprobe siw' loads (default: ours)")
     guest.add_argument("--cpus", type=int, metavar="N",
@@ -33,10 +37,10 @@ def parse() -> argparse.Namespace:
 
     add("setup", help="fill the cache, as every other action does first")
     chroot = add("chroot", help="run a command in the Debian root, no guest")
+    chroot.add_argument("--slow-packages", action="store_true",
+                        help="first install those in packages-slow")
     chroot.add_argument("command", nargs="+")
     run = add("run", parents=[guest], help="run a command in a guest")
-    run.add_argument("--icount", action="store_true",
-                     help="make the guest's clock count instructions")
     run.add_argument("--timeout", type=float, default=600, metavar="S",
                      help="seconds until it counts as hung (default: 600)")
     run.add_argument("--no-build", dest="build", action="store_false",
@@ -45,7 +49,10 @@ def parse() -> argparse.Namespace:
     add("shell", parents=[guest], help="open a shell in a guest")
     add("demo", parents=[guest], help="show the driver at work")
     test = add("test", parents=[guest], help="run the selftests")
-    test.add_argument("names", nargs="*", help="default: all")
+    test.add_argument("--coverage", action="store_true",
+                      help="on the debug kernel, and report line coverage")
+    test.add_argument("names", nargs="*",
+                      help="or shell patterns; default: all")
     add("lint", help="run the linters")
     return parser.parse_args()
 
@@ -53,6 +60,8 @@ def parse() -> argparse.Namespace:
 def prepare(options: argparse.Namespace, name: str) -> Machine:
     """Build what a guest needs on the named kernel, and describe it."""
     kernel = kernels.load(name)
+    if name == kernels.DEBUG:
+        debug.build()
     if options.build and options.driver != "linux":
         say(f"Building siw.ko for {kernel.release}")
         build.driver(kernel)
@@ -80,6 +89,8 @@ def run_tests(options: argparse.Namespace) -> Tally:
     """Run the chosen tests on the chosen kernels."""
     tests = suite.select(options.names)
     names = [options.kernel] if options.kernel else list(kernels.SUITES)
+    if not options.kernel and os.environ.get("SIW_SLOW") == "1":
+        names.append(kernels.DEBUG)
     if tests == [interop.TEST]:
         names = interop.choose(names)
     machines = [prepare(options, name) for name in names]
@@ -91,6 +102,8 @@ def act(options: argparse.Namespace) -> int:
     """Do what was asked, inside the Debian root."""
     setup.complete()
     if options.action == "chroot":
+        if options.slow_packages:
+            setup.install_slow_packages()
         return subprocess.call(options.command)
     if options.action == "run":
         return run_in_guest(options, options.command, options.timeout)
@@ -98,6 +111,13 @@ def act(options: argparse.Namespace) -> int:
         return run_in_guest(options, [f"{TOOLS}/demo"], options.timeout)
     if options.action == "shell":
         return run_in_guest(options, ["sh", "-c", SHELL], DAY)
+    if options.action == "test" and options.coverage:
+        options.kernel = kernels.DEBUG
+        coverage.forget()
+        tally = run_tests(options)
+        if not coverage.report():
+            tally.failures.append("line coverage")
+        return suite.conclude(tally)
     if options.action == "test":
         return suite.conclude(with_packaging(run_tests, options))
     if options.action == "lint":

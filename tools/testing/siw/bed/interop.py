@@ -41,12 +41,13 @@ def run(machine: Machine, driver: str) -> Session:
     near, far = socket.socketpair()
     ours = Session(replace(machine, cpus=1, cable=near, suffix="-interop"),
                    driver, [TEST], join("ours", 1, 2))
-    peer = replace(machine, cpus=1, cable=far, suffix="-peer")
+    peer = replace(machine, kernel=machine.kernel.stock, cpus=1, cable=far,
+                   suffix="-peer")
     lines: list[str] = []
     with near, far, ThreadPool(1) as pool:
         pending = pool.apply_async(job.run, (
             peer, "linux", [*join("peer", 2, 1), f"{SELFTESTS}/{TEST}.sh"],
-            deadline(), lines.append))
+            deadline(machine), lines.append))
         ours.run()
         result = pending.get()
 

@@ -62,6 +62,12 @@ def script(machine: qemu.Machine, driver: str, command: Sequence[str]) -> str:
     variables.update(SIW_KO=str(modules["ours"]), SIW_DRIVER=driver,
                      SIW_PEER_KO=str(modules["linux"]),
                      SIW_KERNEL=machine.kernel.name)
+    if (slowdown := machine.kernel.slowdown) > 1:
+        variables.setdefault("SIW_WAIT", str(90 * slowdown))
+        variables.setdefault("SIW_PATIENCE", str(15 * slowdown))
+        variables.pop("SIW_SLOW", None)
+    if machine.icount:
+        variables["SIW_ICOUNT"] = "1"
     lines = [f"export {name}={shlex.quote(value)}"
              for name, value in variables.items()]
     if driver in modules:

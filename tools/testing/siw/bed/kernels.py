@@ -9,6 +9,8 @@ from .common import CACHE, SUITE
 
 # Each kernel's name, and the Debian suite that it comes from.
 SUITES = {"lts": SUITE, "new": f"{SUITE}-backports"}
+DEBUG = "debug"
+DEBUG_DIR = CACHE / "debug"
 # Set-up writes one file here for each kernel that it has installed.
 RECORDS = Path("/var/lib/siw/kernels")
 
@@ -20,6 +22,21 @@ class Kernel:
     name: str
     release: str  # as in uname -r
     version: str  # of its Debian packages
+
+    # More words for its command line, and for building the driver.
+    arguments = ""
+    make_options = ""
+    slowdown = 1  # stretches the tests' deadlines
+
+    @property
+    def stock(self) -> "Kernel":
+        """Debian's build of the same source."""
+        return self
+
+    @property
+    def modules(self) -> Path:
+        """What a guest has as /usr/lib/modules."""
+        return Path("/usr/lib/modules")
 
     @property
     def image(self) -> Path:
@@ -42,6 +59,33 @@ class Kernel:
         return self.source / "drivers/infiniband/sw/siw/siw.ko"
 
 
+class DebugKernel(Kernel):
+    """The newest kernel with debug.config; its files stay in the cache."""
+
+    arguments = "kmemleak=on debug_objects kunit.autorun=0"
+    make_options = "GCOV_PROFILE=y CONFIG_RDMA_SIW_KUNIT_TEST=y"
+    slowdown = 6
+
+    @property
+    def stock(self) -> Kernel:
+        return load("new")
+
+    @property
+    def modules(self) -> Path:
+        return DEBUG_DIR / "lib/modules"
+
+    @property
+    def image(self) -> Path:
+        return self.headers / "arch/x86/boot/bzImage"
+
+    @property
+    def headers(self) -> Path:
+        return DEBUG_DIR / "obj"
+
+
 def load(name: str) -> Kernel:
-    """Return the installed kernel of that name."""
+    """Return the kernel of that name."""
+    if name == DEBUG:
+        new = load("new")
+        return DebugKernel(DEBUG, new.release.partition("+")[0], new.version)
     return Kernel(**json.loads((RECORDS / name).read_text()))

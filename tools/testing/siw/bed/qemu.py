@@ -80,7 +80,8 @@ class Qemu:
                           -device virtconsole,chardev=terminal"""
         self._process = self._spawn(
             ["qemu-system-x86_64", *options.split(), "-append",
-             f"{KERNEL_ARGUMENTS} init={TOOLS}/init "
+             f"{KERNEL_ARGUMENTS} {machine.kernel.arguments} "
+             f"init={TOOLS}/init SIW_MODULES={machine.kernel.modules} "
              f"SIW_JOB={job} SIW_OUT={out}"],
             self._guest_ends, None if machine.terminal else subprocess.DEVNULL)
 

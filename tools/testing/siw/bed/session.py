@@ -1,12 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
 """Run some selftests in one guest, and count their cases."""
 
+import os
 import re
 import sys
 import time
 from typing import Sequence
 
-from . import job, tap
+from . import coverage, job, kernels, tap
 from .common import SELFTESTS, Failure
 from .qemu import Machine
 
@@ -19,15 +20,18 @@ for test; do
     echo "siw-test-exit $?"
 done
 """
+SOAK_SECONDS = 2 * 60 * 60
 
 
-def deadline() -> int:
+def deadline(machine: Machine) -> int:
     """Return the seconds that one test may take, as kselftest would."""
+    if os.environ.get("SIW_SOAK") == "1":
+        return SOAK_SECONDS
     found = re.search(r"^timeout=(\d+)", (SELFTESTS / "settings").read_text(),
                       re.MULTILINE)
     if not found:
         raise Failure("the selftests' settings file has no timeout")
-    return int(found[1])
+    return int(found[1]) * machine.kernel.slowdown
 
 
 class Session:
@@ -40,6 +44,8 @@ class Session:
         self.tally = tap.Tally()
         self._driver = driver
         self._command = [*wrapper, "bash", "-c", RUN_EACH, "tests"]
+        if machine.kernel.name == kernels.DEBUG:
+            self._command[:0] = coverage.RECORD
         self._left = list(names)
         self._lines: list[str] = []
         self._start = time.monotonic()
@@ -72,7 +78,7 @@ class Session:
         while self._left:
             result = job.run(self.machine, self._driver,
                              [*self._command, *self._left],
-                             deadline(), self._read)
+                             deadline(self.machine), self._read)
             if result.problem:
                 self.show(result.report())
                 self.tally.failures.append(result.problem)

@@ -103,7 +103,11 @@ def fetch_source(kernel: Kernel) -> None:
 
 def whole_source(kernel: Kernel) -> Path:
     """Return the kernel's whole source tree, which few commands need."""
-    tree = CACHE / "trees" / kernel.release
+    return unpack_source(kernel, CACHE / "trees" / kernel.release)
+
+
+def unpack_source(kernel: Kernel, tree: Path) -> Path:
+    """Put the kernel's whole source in a folder, unless that exists."""
     with locked(CACHE / "trees.lock"):
         if not tree.exists():
             partial = tree.with_name("partial")
@@ -118,7 +122,7 @@ def whole_source(kernel: Kernel) -> Path:
 
 
 def install_slow_packages() -> None:
-    """Add what only the slow tests of packaging need."""
+    """Add what only the slow tests need."""
     with locked(CACHE / "setup.lock"):
         install_packages("packages-slow")
 

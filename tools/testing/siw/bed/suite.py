@@ -2,27 +2,32 @@
 """Share out the selftests among guests, and sum them up."""
 
 import os
+from dataclasses import replace
+from fnmatch import filter as matching
 from multiprocessing.pool import ThreadPool
 from typing import Sequence
 
-from . import interop, tap
+from . import interop, kernels, tap
 from .common import SELFTESTS, Failure, output
 from .qemu import Machine
 from .session import Session
 
 # These poll at both ends, or race, so each processor needs a core of its own.
 BUSY = ("perftest", "programs", "verbs_race")
+# This one judges all that ran before it in the same guest.
+LAST = "leaks"
 
 
 def select(wanted: Sequence[str]) -> list[str]:
     """Return the tests that were asked for, or else all."""
     known = [name.removesuffix(".sh") for name in
              output("make", "-s", "-C", SELFTESTS, "list").split()]
-    names = [name.removesuffix(".sh") for name in wanted]
-    for name in names:
-        if name not in known:
-            raise Failure(f"no test {name}; there are: {' '.join(known)}")
-    return names or known
+    names = []
+    for pattern in wanted:
+        if not (found := matching(known, pattern.removesuffix(".sh"))):
+            raise Failure(f"no test {pattern}; there are: {' '.join(known)}")
+        names += found
+    return sorted(names or known, key=lambda name: name == LAST)
 
 
 def run_side_by_side(machines: list[Machine], driver: str, names: list[str],
@@ -34,14 +39,30 @@ def run_side_by_side(machines: list[Machine], driver: str, names: list[str],
         return pool.map(Session.run, sessions)
 
 
+def run_shared_out(machine: Machine, driver: str,
+                   names: list[str]) -> list[Session]:
+    """Run tests in as many guests as there are cores, each ending in LAST."""
+    names = [name for name in names if name != LAST]
+    count = max(1, min(len(os.sched_getaffinity(0)), len(names)))
+    sessions = [Session(replace(machine, suffix=f"-{number + 1}"), driver,
+                        [*names[number::count], LAST])
+                for number in range(count)]
+    with ThreadPool(count) as pool:
+        return pool.map(Session.run, sessions)
+
+
 def run(machines: list[Machine], driver: str, names: list[str]) -> tap.Tally:
     """Run tests on each machine, and count their cases."""
     single = [name for name in names if name != interop.TEST]
+    stock = [each for each in machines if each.kernel.name != kernels.DEBUG]
     # Setting tests apart costs a boot, which one kernel alone need not pay.
-    busy = [name for name in single if name in BUSY and len(machines) > 1]
+    busy = [name for name in single if name in BUSY and len(stock) > 1]
     light = [name for name in single if name not in busy]
-    sessions = run_side_by_side(machines, driver, light, 1)
-    sessions += run_side_by_side(machines, driver, busy, machines[0].cpus)
+    sessions = run_side_by_side(stock, driver, light, 1)
+    sessions += run_side_by_side(stock, driver, busy, machines[0].cpus)
+    for machine in machines:
+        if single and machine not in stock:
+            sessions += run_shared_out(machine, driver, single)
     if interop.TEST in names:
         sessions += [interop.run(machine, driver)
                      for machine in interop.choose(machines)]
