@@ -6,6 +6,7 @@
  */
 
 #include <pthread.h>
+#include <sched.h>
 
 #include "lib_churn.h"
 
@@ -14,6 +15,8 @@
 #define BURST_LEN	(128 * KIB)
 #define BURST_REQUESTS	8
 #define MAX_DELAY_US	5000
+#define CPU		1
+#define CPU_ONLINE	"/sys/devices/system/cpu/cpu1/online"
 
 /* Each of these names a namespace, its interface and its link. */
 #define DOOMED_CLIENT	"siw_doomed_c"
@@ -251,6 +254,34 @@ static void namespace_deleted(void)
 	on_doomed_network(outlive_namespaces, expect_links_gone);
 }
 
+static void unplug_cpu(void)
+{
+	cpu_set_t cpus;
+
+	CPU_ZERO(&cpus);
+	CPU_SET(CPU, &cpus);
+	CHECK_EQ(pthread_setaffinity_np(scene.pump, sizeof(cpus), &cpus), 0);
+	churn_wait_for_progress(&scene.echoes, 2);
+	churn_write(CPU_ONLINE, "0");
+	churn_wait_for_progress(&scene.echoes, 2);
+	churn_write(CPU_ONLINE, "1");
+	CHECK_EQ(pthread_setaffinity_np(scene.pump, sizeof(cpus), &cpus), 0);
+	churn_wait_for_progress(&scene.echoes, 2);
+	for (int i = 0; i < BURST_REQUESTS; i++)
+		expect_send_status(scene.pair.server, i, IBV_WC_SUCCESS);
+}
+
+static void cpu_unplugged(void)
+{
+	churn_begin();
+	run_rounds(NULL, unplug_cpu, NULL, churn_size(1, 50));
+}
+
+static const char *without_spare_cpu(void)
+{
+	return access(CPU_ONLINE, W_OK) ? "no second processor to unplug" : NULL;
+}
+
 static void unload(void)
 {
 	scene.may_fail = true;
@@ -283,6 +314,7 @@ static const struct test_case cases[] = {
 	CASE(link_deleted),
 	CASE(interface_deleted),
 	CASE(namespace_deleted),
+	CASE(cpu_unplugged, .obstacle = without_spare_cpu),
 	CASE(module_unloaded, .obstacle = with_other_users),
 };
 

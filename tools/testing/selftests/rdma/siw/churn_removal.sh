@@ -16,4 +16,6 @@ delete_doomed()
 [ ! -d /sys/module/siw ] || export SIW_MODULE_IN_USE=1
 siw_setup
 defer delete_doomed
+[ ! -e /sys/devices/system/cpu/cpu1/online ] ||
+	churn_keep /sys/devices/system/cpu/cpu1/online
 churn_run "$@"
