@@ -6,6 +6,8 @@
 #include "lib_churn.h"
 
 #define MAX_GROWTH_PERCENT	25
+#define MAX_BYTES_PER_QP	(4 * KIB)
+#define TRACED_PAIRS		8
 
 static struct lean_pair *pairs;
 static int num_pairs;
@@ -131,6 +133,54 @@ static long trace_take(long (*weigh)(const char *line))
 	return sum;
 }
 
+static int qp_objects, driver_objects;
+
+/*
+ * The core allocates the QP for the driver, and the rings are the queues. Sizes
+ * are rounded up as kmalloc() does at worst, without a debugging kernel's padding.
+ */
+static long allocated_bytes(const char *line)
+{
+	const char *size = strstr(line, "bytes_req=");
+	long bytes = 8;
+
+	if (strstr(line, "[siw]") && !strstr(line, "call_site=siw_ring_"))
+		driver_objects++;
+	else if (strstr(line, "call_site=create_qp") || strstr(line, "call_site=ib_create_qp"))
+		qp_objects++;
+	else
+		return 0;
+
+	CHECK(size);
+	while (bytes < atol(size + strlen("bytes_req=")))
+		bytes *= 2;
+	return bytes;
+}
+
+/* What is freed again counts too, so this is an upper bound. */
+static void footprint(void)
+{
+	long bytes;
+
+	churn_begin();
+	prepare(TRACED_PAIRS);
+	trace_set("set_event", "kmem:kmalloc kmem:kmem_cache_alloc\n");
+	connect_up_to(TRACED_PAIRS);
+	exchange_on(0, num_pairs);
+	trace_set("set_event", "");
+
+	bytes = trace_take(allocated_bytes) / (2 * TRACED_PAIRS);
+	note("%ld bytes for each QP, beyond its socket and queues", bytes);
+	CHECK_EQ(qp_objects, 2 * TRACED_PAIRS);
+	CHECK(driver_objects >= 2 * TRACED_PAIRS);
+	CHECK(bytes <= MAX_BYTES_PER_QP);
+}
+
+static const char *with_large_locks(void)
+{
+	return access("/proc/lockdep", F_OK) ? NULL : "lockdep makes the structures larger";
+}
+
 /* News of any interface reaches the driver, whether it has connections or not. */
 static long is_connection_work(const char *line)
 {
@@ -179,6 +229,7 @@ static const char *without_function_tracer(void)
 }
 
 static const struct test_case cases[] = {
+	CASE(footprint, .obstacle = with_large_locks),
 	CASE(idle, .obstacle = without_function_tracer),
 	CASE(many),
 };
