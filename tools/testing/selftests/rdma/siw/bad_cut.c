@@ -154,8 +154,14 @@ static void some_bytes(int variant)
 	cut_stream(variant, 3 * variant, STRIDE);
 }
 
+static void every_byte(int variant)
+{
+	cut_stream(variant, 0, 1);
+}
+
 static const struct test_case cases[] = {
 	CASES(some_bytes, cut_name, NUM_CUTS * NUM_ROLES),
+	CASES(every_byte, cut_name, NUM_CUTS * NUM_ROLES, .slow = true),
 };
 
 int main(int argc, char **argv)

@@ -13,6 +13,7 @@
 
 #define DATA_LEN	200
 #define ROUNDS		8
+#define SLOW_ROUNDS	300
 #define TURNS		48
 /* In the last turns, whole rings are overwritten. */
 #define WILD_TURNS	4
@@ -166,6 +167,11 @@ static void overwritten(int srq)
 	overwrite_rings(srq, ROUNDS);
 }
 
+static void overwritten_often(int srq)
+{
+	overwrite_rings(srq, SLOW_ROUNDS);
+}
+
 static const struct {
 	const char *name;
 	__u8 opcode;
@@ -285,6 +291,7 @@ static void wrong_mappings(void)
 
 static const struct test_case cases[] = {
 	CASES(overwritten, receive_ring_name, 2),
+	CASES(overwritten_often, receive_ring_name, 2, .slow = true),
 	CASE(bad_requests),
 	CASES(bad_receives, receive_ring_name, 2),
 	CASE(wrong_mappings),
