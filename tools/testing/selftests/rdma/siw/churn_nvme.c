@@ -211,7 +211,7 @@ static void memory_pressure(void)
 static const struct test_case cases[] = {
 	CASE(sockets_killed, .obstacle = without_socket_killing),
 	CASE(controller_reset),
-	CASE(memory_pressure),
+	CASE(memory_pressure, .slow = true),
 };
 
 int main(int argc, char **argv)
