@@ -56,6 +56,7 @@ struct siw_rig *siw_rig_create(struct kunit *test)
 	struct ib_cq_init_attr cq_attr = { .cqe = 2 * RIG_DEPTH };
 	struct ib_qp_init_attr qp_attr = {
 		.qp_type = IB_QPT_RC,
+		.sq_sig_type = IB_SIGNAL_REQ_WR,
 		.cap = { .max_send_wr = RIG_DEPTH, .max_recv_wr = RIG_DEPTH },
 	};
 	struct ib_device *ibdev;
