@@ -43,7 +43,7 @@
 #define WRITE_ONCE(word, value) ((word) = (value))
 /* With one thread there is nothing to order. */
 #define smp_load_acquire(pointer) (*(pointer))
-#define smp_store_release(pointer, value) (*(pointer) = (value))
+#define smp_store_release(pointer, value) (*(pointer) = (value)) /* likewise */
 #define smp_mb() /* likewise */
 #define cmpxchg __sync_val_compare_and_swap
 #define array_index_nospec(index, ...) (index)
