@@ -26,8 +26,7 @@ def parse() -> argparse.Namespace:
     add = parser.add_subparsers(dest="action", required=True).add_parser
     guest = argparse.ArgumentParser(add_help=False)
     guest.add_argument("--kernel", choices=[*kernels.SUITES, kernels.DEBUG],
-                       help="default: new, but tests run on lts too, and "
-                       "with SIW_SLOW=1 on debug")
+                       help="default: new, but tests run on lts too")
     guest.add_argument("--icount", action="store_true",
                        help="make the guest's clock count instructions")
     guest.add_argument("--driver", choices=job.DRIVERS, default="ours",
@@ -89,8 +88,6 @@ def run_tests(options: argparse.Namespace) -> Tally:
     """Run the chosen tests on the chosen kernels."""
     tests = suite.select(options.names)
     names = [options.kernel] if options.kernel else list(kernels.SUITES)
-    if not options.kernel and os.environ.get("SIW_SLOW") == "1":
-        names.append(kernels.DEBUG)
     if tests == [interop.TEST]:
         names = interop.choose(names)
     machines = [prepare(options, name) for name in names]
