@@ -288,7 +288,7 @@ static void stop_faults(void)
 /* Repeats a round until it has met so many faults. */
 static void at_random(const char *injector, int percent, void (*round)(void), int faults)
 {
-	const char *times = admin_format("%s/times", injector);
+	const char *times = text_of("%s/times", injector);
 	int rounds = 0;
 
 	CHECK_EQ(atexit(stop_faults), 0);

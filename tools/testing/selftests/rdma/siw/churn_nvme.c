@@ -107,8 +107,8 @@ static void start_load(void)
 static void interrupt(const char *command, int times)
 {
 	const char *counter =
-		admin_format("/sys/class/infiniband/%s/ports/1/hw_counters/connections",
-			     getenv("SIW_SERVER_LINK"));
+		text_of("/sys/class/infiniband/%s/ports/1/hw_counters/connections",
+			getenv("SIW_SERVER_LINK"));
 
 	for (int i = 0; i < times; i++) {
 		long connections = churn_read(counter, "");

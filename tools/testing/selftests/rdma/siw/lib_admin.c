@@ -1,25 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
 
-#include <stdarg.h>
-
 #include "lib_admin.h"
 
 struct saved_setting {
 	const char *path;
 	unsigned int value;
 };
-
-const char *admin_format(const char *format, ...)
-{
-	va_list args;
-	char *text;
-
-	va_start(args, format);
-	CHECK(vasprintf(&text, format, args) >= 0);
-	va_end(args);
-	defer(free, text);
-	return text;
-}
 
 static const char *host_variable(enum side side, const char *suffix)
 {
@@ -85,8 +71,8 @@ void admin_set(const char *name, unsigned int value)
 		struct saved_setting *saved = zalloc(sizeof(*saved));
 		FILE *file;
 
-		saved->path = admin_format("/sys/class/infiniband/%s/settings/%s",
-					   host_variable(side, "LINK"), name);
+		saved->path = text_of("/sys/class/infiniband/%s/settings/%s",
+				      host_variable(side, "LINK"), name);
 		file = fopen(saved->path, "r");
 		CHECK(file);
 		CHECK_EQ(fscanf(file, "%u", &saved->value), 1);

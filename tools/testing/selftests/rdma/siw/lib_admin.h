@@ -14,9 +14,6 @@ void admin_run(enum side side, const char *command);
 void admin_wait(enum side side, const char *command);
 void admin_run_both(const char *command);
 
-/* A formatted string that lasts until the case ends. */
-const char *admin_format(const char *format, ...);
-
 /* Changes a setting of both links, for new connections, until the case ends. */
 void admin_set(const char *name, unsigned int value);
 

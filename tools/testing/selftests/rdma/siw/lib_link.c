@@ -2,7 +2,6 @@
 
 #include <arpa/inet.h>
 #include <fcntl.h>
-#include <stdarg.h>
 
 #include "lib_link.h"
 
@@ -78,18 +77,6 @@ void link_set(enum side side, const char *name, unsigned int value)
 	CHECK_EQ(atexit(undo_change), 0);
 	CHECK_EQ(write_setting(side, name, value), 0);
 	CHECK_EQ(link_read(side, "settings", name), value);
-}
-
-char *text_of(const char *format, ...)
-{
-	va_list args;
-	char *text;
-
-	va_start(args, format);
-	CHECK(vasprintf(&text, format, args) >= 0);
-	va_end(args);
-	defer(free, text);
-	return text;
 }
 
 const char *output_of(const char *command)

@@ -15,8 +15,7 @@ int link_write(enum side side, const char *folder, const char *name, const char 
 /* Changes a setting until the case ends, even if it fails. */
 void link_set(enum side side, const char *name, unsigned int value);
 
-/* These last until the case ends. The output has a space on each side of each word. */
-char *text_of(const char *format, ...);
+/* It lasts until the case ends, and has a space on each side of each word. */
 const char *output_of(const char *command);
 
 /* "address:port", as the kernel prints it. */

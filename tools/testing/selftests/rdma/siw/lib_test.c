@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
 
+#include <stdarg.h>
 #include <execinfo.h>
 #include <infiniband/verbs.h>
 #include <link.h>
@@ -96,6 +97,18 @@ void *zalloc(size_t size)
 	CHECK(mem);
 	defer(free, mem);
 	return mem;
+}
+
+char *text_of(const char *format, ...)
+{
+	va_list args;
+	char *text;
+
+	va_start(args, format);
+	CHECK(vasprintf(&text, format, args) >= 0);
+	va_end(args);
+	defer(free, text);
+	return text;
 }
 
 bool keep_waiting(struct wait *wait)

@@ -67,6 +67,8 @@ void run_round(void (*round)(int number), int number, const char *name);
 
 /* Zeroed memory that lasts until the case ends. */
 void *zalloc(size_t size);
+/* A formatted string that lasts as long. */
+char *text_of(const char *format, ...);
 
 /* For polling: "struct wait w = {}; while (!done() && keep_waiting(&w));" */
 struct wait {

@@ -46,7 +46,7 @@ static void listen_in_time_wait(void)
 {
 	struct rdma_cm_id *id = host_cm_id(SERVER, NULL);
 	struct sockaddr_storage addr = *server_listen(id);
-	const char *waiting = admin_format("ss -Htn state time-wait sport = :%u | grep -q .",
+	const char *waiting = text_of("ss -Htn state time-wait sport = :%u | grep -q .",
 					   local_port(id));
 	struct pair pair = pair_from(client_new(&addr, NULL), NULL);
 
@@ -68,8 +68,8 @@ static void set_tos(struct rdma_cm_id *id, __u8 tos)
 
 static void expect_tos(struct end *end, int ipv6, __u8 tos)
 {
-	admin_run(end->side, admin_format("ss -Htn --tos sport = :%u | grep -qw %s:%#x",
-					  local_port(end->id), ipv6 ? "tclass" : "tos", tos));
+	admin_run(end->side, text_of("ss -Htn --tos sport = :%u | grep -qw %s:%#x",
+				     local_port(end->id), ipv6 ? "tclass" : "tos", tos));
 }
 
 /* An accepted connection has its listener's. */
