@@ -14,10 +14,12 @@ from .kernels import Kernel
 
 MEMORY = "2G"
 DUMP_SECONDS = 30
+# The further processors start in init: QEMU 10 can abort if one of them runs
+# while another maps a device.
 KERNEL_ARGUMENTS = (
     "root=root rootfstype=virtiofs ro console=ttyS0 loglevel=5 panic=-1 "
     "oops=panic sysrq_always_enabled mitigations=off tsc=reliable "
-    "no_timer_check cryptomgr.notests rcupdate.rcu_expedited=1")
+    "no_timer_check cryptomgr.notests rcupdate.rcu_expedited=1 maxcpus=1")
 
 
 @dataclass(frozen=True)
