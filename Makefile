@@ -89,7 +89,7 @@ To hand on:
 In a throwaway guest, set up on first use (needs root or sudo):
   make demo       add a link, then run rping, perftest and an NVMe-oF disk
   make test       run the tests on both kernels
-  make test-all   the same, with the slow cases
+  make test-all   the same, with the slow cases and the debug kernel
   make soak       the long rounds of faults and churn
   make coverage   the tests on the debug kernel, and the lines that they ran
   make fuzz       fuzz the handshake and the parser, for SECONDS (3600)

@@ -66,9 +66,12 @@ def prepare(options: argparse.Namespace, name: str) -> Machine:
         build.driver(kernel)
     if options.build:
         build.selftests()
+    native = not options.icount and kvm.works()
+    # By a real clock, an emulated debug kernel does little but timer ticks.
+    icount = options.icount or (name == kernels.DEBUG and not native)
     return Machine(kernel, cpus=options.cpus or (1 if options.icount else 2),
-                   kvm=not options.icount and kvm.works(),
-                   icount=options.icount, terminal=options.action == "shell")
+                   kvm=native, icount=icount,
+                   terminal=options.action == "shell")
 
 
 def run_in_guest(options: argparse.Namespace, command: list[str],
@@ -88,6 +91,8 @@ def run_tests(options: argparse.Namespace) -> Tally:
     """Run the chosen tests on the chosen kernels."""
     tests = suite.select(options.names)
     names = [options.kernel] if options.kernel else list(kernels.SUITES)
+    if not options.kernel and os.environ.get("SIW_SLOW") == "1":
+        names.append(kernels.DEBUG)
     if tests == [interop.TEST]:
         names = interop.choose(names)
     machines = [prepare(options, name) for name in names]

@@ -39,6 +39,8 @@ def join(role: str, local: int, remote: int) -> list[str]:
 def run(machine: Machine, driver: str) -> Session:
     """Boot both guests, of one processor each, and return our session."""
     near, far = socket.socketpair()
+    # A clock that leaps while its guest waits would time the other one out.
+    machine = replace(machine, icount=False)
     ours = Session(replace(machine, cpus=1, cable=near, suffix="-interop"),
                    driver, [TEST], join("ours", 1, 2))
     peer = replace(machine, kernel=machine.kernel.stock, cpus=1, cable=far,

@@ -8,18 +8,10 @@ import time
 from typing import Sequence
 
 from . import coverage, job, kernels, tap
-from .common import SELFTESTS, Failure
+from .common import SELFTESTS, TOOLS, Failure
 from .qemu import Machine
 
 END = re.compile(r"(.*)siw-test-exit (\d+)")
-RUN_EACH = f"""
-cd {SELFTESTS}
-for test; do
-    echo "selftest: $test" >/dev/kmsg
-    "./$test.sh"
-    echo "siw-test-exit $?"
-done
-"""
 SOAK_SECONDS = 2 * 60 * 60
 
 
@@ -43,7 +35,7 @@ class Session:
         self.machine = machine
         self.tally = tap.Tally()
         self._driver = driver
-        self._command = [*wrapper, "bash", "-c", RUN_EACH, "tests"]
+        self._command = [*wrapper, f"{TOOLS}/run-tests"]
         if machine.kernel.name == kernels.DEBUG:
             self._command[:0] = coverage.RECORD
         self._left = list(names)

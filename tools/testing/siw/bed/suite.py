@@ -42,7 +42,9 @@ def run_side_by_side(machines: list[Machine], driver: str, names: list[str],
 def run_shared_out(machine: Machine, driver: str,
                    names: list[str]) -> list[Session]:
     """Run tests in as many guests as there are cores, each ending in LAST."""
-    names = [name for name in names if name != LAST]
+    # Those that can share their links come first: see run-tests.
+    names = sorted((name for name in names if name != LAST), key=lambda name:
+                   "lib_verbs" not in (SELFTESTS / f"{name}.sh").read_text())
     count = max(1, min(len(os.sched_getaffinity(0)), len(names)))
     sessions = [Session(replace(machine, suffix=f"-{number + 1}"), driver,
                         [*names[number::count], LAST])
