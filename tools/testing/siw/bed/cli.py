@@ -22,7 +22,8 @@ SHELL = "setsid --wait --ctty bash <>/dev/hvc0 >&0 2>&0; true"
 def parse() -> argparse.Namespace:
     """Read the command line."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.set_defaults(icount=False, timeout=600, build=True)
+    parser.set_defaults(icount=False, timeout=600, build=True, pair=False,
+                        profile=False)
     add = parser.add_subparsers(dest="action", required=True).add_parser
     guest = argparse.ArgumentParser(add_help=False)
     guest.add_argument("--kernel", choices=[*kernels.SUITES, kernels.DEBUG],
@@ -44,6 +45,10 @@ def parse() -> argparse.Namespace:
                      help="seconds until it counts as hung (default: 600)")
     run.add_argument("--no-build", dest="build", action="store_false",
                      help="build neither the driver nor the selftests")
+    run.add_argument("--pair", action="store_true",
+                     help="in two guests on one cable; show the client's")
+    run.add_argument("--profile", action="store_true",
+                     help="load the benchmark's profiler into QEMU")
     run.add_argument("command", nargs="+")
     add("shell", parents=[guest], help="open a shell in a guest")
     add("demo", parents=[guest], help="show the driver at work")
@@ -70,7 +75,7 @@ def prepare(options: argparse.Namespace, name: str) -> Machine:
     # By a real clock, an emulated debug kernel does little but timer ticks.
     icount = options.icount or (name == kernels.DEBUG and not native)
     return Machine(kernel, cpus=options.cpus or (1 if options.icount else 2),
-                   kvm=native, icount=icount,
+                   kvm=native, icount=icount, profile=options.profile,
                    terminal=options.action == "shell")
 
 
@@ -79,8 +84,9 @@ def run_in_guest(options: argparse.Namespace, command: list[str],
     """Show a command's output, and return its status."""
     machine = prepare(options, options.kernel or "new")
     say(f"Booting Linux {machine.kernel.release}")
-    result = job.run(machine, options.driver, command, timeout,
-                     lambda line: print(line, flush=True))
+    run = interop.run_on_both if options.pair else job.run
+    result = run(machine, options.driver, command, timeout,
+                 lambda line: print(line, flush=True))
     if result.problem:
         print(result.report(), file=sys.stderr)
         return 1

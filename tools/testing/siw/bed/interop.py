@@ -1,11 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
-"""Run the test that needs two machines, with Linux's siw in the second."""
+"""Run things in two guests that are joined by a cable."""
 
 import os
 import socket
 from dataclasses import replace
 from multiprocessing.pool import ThreadPool
-from typing import TypeVar
+from typing import Sequence, TypeVar
 
 from . import job
 from .common import SELFTESTS
@@ -36,8 +36,23 @@ def join(role: str, local: int, remote: int) -> list[str]:
     return ["bash", "-ec", JOIN, "join", role, str(local), str(remote)]
 
 
+def run_on_both(machine: Machine, driver: str, command: Sequence[str],
+                timeout: float, reader: job.Reader) -> job.Result:
+    """Run a command in both; return the client's result, unless it passed."""
+    near, far = socket.socketpair()
+    client = replace(machine, cpus=1, icount=False, cable=near)
+    with near, far, ThreadPool(1) as pool:
+        server = pool.apply_async(job.run, (
+            replace(client, cable=far, suffix="-server"), driver,
+            [*join("server", 2, 1), *command], timeout, lambda line: None))
+        result = job.run(client, driver, [*join("client", 1, 2), *command],
+                         timeout, reader)
+        server.wait()
+    return result if result.status or result.problem else server.get()
+
+
 def run(machine: Machine, driver: str) -> Session:
-    """Boot both guests, of one processor each, and return our session."""
+    """Run the test, with Linux's siw in the far guest; return our session."""
     near, far = socket.socketpair()
     # A clock that leaps while its guest waits would time the other one out.
     machine = replace(machine, icount=False)

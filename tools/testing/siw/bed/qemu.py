@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Iterator, Optional
 
-from .common import TOOLS, VIEW
+from .common import TOOLS, VIEW, build_dir
 from .kernels import Kernel
 
 MEMORY = "2G"
@@ -30,6 +30,7 @@ class Machine:
     cpus: int = 2
     kvm: bool = False
     icount: bool = False  # one nanosecond of its clock is one instruction
+    profile: bool = False  # the benchmark's plugin counts by function
     terminal: bool = False  # its /dev/hvc0 is the user's terminal
     trial: bool = False  # it may well not boot: no messages, and no dump
     cable: Optional[socket.socket] = None  # to another guest's network card
@@ -77,6 +78,9 @@ class Qemu:
                 -netdev stream,id=cable,addr.type=fd,addr.str={cable}
                 -device virtio-net-pci,netdev=cable,romfile=
             """
+        if machine.profile:
+            options += (f" -plugin {build_dir()}/bench/profile.so,"
+                        f"symbols={out}/kallsyms ")
         if machine.terminal:
             options += """-chardev stdio,id=terminal,signal=off
                           -device virtconsole,chardev=terminal"""

@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 from typing import Callable
 
-from . import report
+from . import chart, report
 from .rows import DRIVERS, MACHINE, MARK, MODES, ROWS, Plan, Sample
 
 CHECKOUT = Path(__file__).resolve().parents[5]
@@ -56,7 +56,7 @@ def parse() -> argparse.Namespace:
     add("--mode", choices=MODES, help="default: both, one boot each")
     add("--repeats", type=up_to(100), default=3, metavar="N",
         help="samples of each figure (default: 3)")
-    add("--path", choices=("veth", "lo"),
+    add("--path", choices=("veth", "lo", "cable"),
         help="of all rows but NVMe-oF's (default: veth, but lo for rxe "
              "on the lts kernel)")
     add("--qps", type=up_to(1024), default=1, metavar="N",
@@ -67,9 +67,13 @@ def parse() -> argparse.Namespace:
         help="length of a sample, by the measured machine's clock "
              "(default: {icount} icount, {timed} timed)"
              .format(**MILLISECONDS))
-    add("--deadline", type=up_to(3600), default=60, metavar="S",
-        help="real seconds until a step counts as hung (default: 60)")
+    add("--deadline", type=up_to(3600), default=300, metavar="S",
+        help="real seconds until a step counts as hung (default: 300)")
     add("--json", type=Path, metavar="FILE", help="also write the results")
+    add("--chart", type=Path, metavar="FILE",
+        help="also draw the first mode's results, as SVG")
+    add("--profile", action="store_true",
+        help="above each sample, show its instructions by function")
     add("--kernel", choices=("lts", "new"), default="new",
         help="the guest's (default: new)")
     add("--local", action="store_true",
@@ -77,6 +81,13 @@ def parse() -> argparse.Namespace:
     options = parser.parse_args()
     if options.local and (options.mode == "icount" or os.geteuid()):
         parser.error("--local needs root, and cannot count instructions")
+    if options.profile and options.mode != "icount":
+        parser.error("--profile needs --mode icount")
+    if options.path == "cable":
+        options.rows = [name for name in options.rows if not ROWS[name].nvme]
+        if options.mode == "icount" or not options.rows:
+            parser.error("--path cable is timed, and has no NVMe-oF rows")
+        options.mode = "timed"
     return options
 
 
@@ -90,7 +101,8 @@ def make_plan(options: argparse.Namespace, mode: str) -> Plan:
         paths={name: "lo" if ROWS[name].nvme else path
                for name in options.rows},
         milliseconds=options.ms or MILLISECONDS[mode], qps=options.qps,
-        window=options.window, deadline=options.deadline)
+        window=options.window, deadline=options.deadline,
+        profile=options.profile)
 
 
 def launcher(options: argparse.Namespace, plan: Plan) -> list[str]:
@@ -99,9 +111,11 @@ def launcher(options: argparse.Namespace, plan: Plan) -> list[str]:
         return []
     samples = len(plan["paths"]) * len(plan["drivers"]) * plan["repeats"]
     return [GUEST, "run", f"--kernel={options.kernel}",
+            *["--profile"] * options.profile,
             # The session loads the modules; this only has ours built or not.
             f"--driver={'none' if 'ours' in plan['drivers'] else 'linux'}",
             f"--timeout={BOOT_SECONDS + samples * plan['deadline'] // 4}",
+            "--pair" if options.path == "cable" else
             "--icount" if plan["mode"] == "icount" else "--cpus=2", "--"]
 
 
@@ -153,6 +167,8 @@ def run(options: argparse.Namespace, scratch: str) -> int:
     print("\n".join(map(report.show, tables)), flush=True)
     if options.json:
         options.json.write_text(json.dumps(tables, indent=1) + "\n")
+    if options.chart:
+        options.chart.write_text(chart.draw(tables[0]))
     if not all(passed for _, passed in results):
         sys.exit("bench: FAILED")
     return 0

@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
-"""The two paths that traffic can take, and the RDMA links on them."""
+"""The paths that traffic can take, and the RDMA links on them."""
 
 import contextlib
+import os
 from pathlib import Path
 from typing import Iterator, NamedTuple
 
-from .system import System
+from .system import Failure, System
 
 
 class Interface(NamedTuple):
@@ -42,8 +43,12 @@ class Network:
     def __init__(self, system: System, stack: contextlib.ExitStack,
                  path: str) -> None:
         self._system = system
-        self._ends = PATHS[path]
         self._mtu = 0
+        self.role = ""  # "client" or "server", if the other is not here
+        if path == "cable":
+            self._take_cable(stack)
+            return
+        self._ends = PATHS[path]
         self.client, self.server = self._ends[0], self._ends[-1]
         if path == "veth":
             self._add_veth(stack)
@@ -55,6 +60,23 @@ class Network:
 
     def _ip(self, end: Interface, arguments: str) -> None:
         self._system.run(*end.inside(f"ip {arguments}").split())
+
+    def _keep_mtu(self, stack: contextlib.ExitStack, name: str) -> None:
+        mtu = Path("/sys/class/net", name, "mtu").read_text()
+        stack.callback(self._ip, self.server, f"link set {name} mtu {mtu}")
+
+    def _take_cable(self, stack: contextlib.ExitStack) -> None:
+        self.role, name, local, remote = (
+            os.environ.get(f"SIW_{word}", "") for word in
+            ("ROLE", "NETDEV", "LOCAL_ADDR", "REMOTE_ADDR"))
+        if self.role not in ("client", "server") or not (
+                name and local and remote):
+            raise Failure("set SIW_ROLE to client or server, SIW_NETDEV, "
+                          "SIW_LOCAL_ADDR and SIW_REMOTE_ADDR")
+        self._ends: tuple[Interface, ...] = (Interface(name, local, False),)
+        self.server = Interface(
+            name, local if self.role == "server" else remote, False)
+        self._keep_mtu(stack, name)
 
     def _add_veth(self, stack: contextlib.ExitStack) -> None:
         one, two = self.client.name, self.server.name
@@ -68,8 +90,7 @@ class Network:
         name = self.server.name
         stack.enter_context(self._system.change(
             f"ip link add {name} type dummy", f"ip link delete {name}"))
-        mtu = Path("/sys/class/net/lo/mtu").read_text()
-        stack.callback(self._ip, self.server, f"link set lo mtu {mtu}")
+        self._keep_mtu(stack, "lo")
 
     def set_mtu(self, mtu: int) -> None:
         """Give the whole path this MTU."""
@@ -77,12 +98,12 @@ class Network:
             return
         for end in self._ends:
             self._ip(end, f"link set {end.name} mtu {mtu}")
-            if not end.own_netns:
+            if not end.own_netns and not self.role:
                 self._ip(end, f"link set lo mtu {mtu}")
         self._mtu = mtu
 
     @contextlib.contextmanager
-    def links(self, kind: str) -> Iterator[None]:
+    def links(self, kind: str, crc: bool) -> Iterator[None]:
         """Keep an RDMA link on each end."""
         with contextlib.ExitStack() as stack:
             for end in self._ends:
@@ -91,4 +112,7 @@ class Network:
                     end.inside(f"rdma link add {link} type {kind} "
                                f"netdev {end.name}"),
                     end.inside(f"rdma link delete {link}")))
+                if crc:
+                    Path("/sys/class/infiniband", link,
+                         "settings/crc").write_text("1")
             yield

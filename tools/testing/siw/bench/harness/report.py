@@ -4,7 +4,7 @@
 from statistics import median
 from typing import Optional, TypedDict
 
-from .rows import DRIVERS, ROWS, Plan, Row, Sample
+from .rows import DRIVERS, ROWS, Plan, Row, Sample, drivers_of
 
 TITLES = {
     "icount": "Instructions per operation, both ends together. "
@@ -80,7 +80,7 @@ def make_line(plan: Plan, row: Row, samples: list[Sample]) -> Line:
     cells = {driver: make_cell(plan, row, [
         sample for sample in samples
         if (sample["row"], sample["driver"]) == (row.name, driver)])
-        for driver in plan["drivers"]}
+        for driver in drivers_of(row, plan["drivers"])}
     medians = {driver: middle for driver, cell in cells.items()
                if (middle := cell["median"])}
     for driver, middle in medians.items():
@@ -116,7 +116,8 @@ def show(table: Table) -> str:
         cells = line["cells"]
         ratios = [cells["ours"]["ratios"].get(base) for base in bases]
         grid.append([line["row"], line["path"], str(line["mtu"]), line["unit"],
-                     *map(show_cell, cells.values()),
+                     *(show_cell(cells[driver]) if driver in cells else "-"
+                       for driver in drivers),
                      *(figure(ratio) if ratio else "-" for ratio in ratios)])
         notes += [f"{line['row']}, {DRIVERS[driver]}: {cell['error']}"
                   for driver, cell in cells.items() if cell["error"]]

@@ -21,21 +21,39 @@ class Row(NamedTuple):
     unit: str  # of its timed figure
     mtu: int = 1500
     nvme: bool = False
+    qps: int = 0  # if not the plan's
+    crc: bool = False
+    skew: int = 0  # bytes by which the sink is out of line with the source
+    beside: str = ""  # a row that runs meanwhile; the figure is then a tail
 
 
 ROWS = {row.name: row for row in (
     Row("send-64", "send", 64, 1, "us"),
     Row("read-64", "read", 64, 1, "us"),
     Row("write-64", "write", 64, 64, "kop/s"),
+    Row("write-512", "write", 512, 64, "kop/s"),
     Row("write-4k", "write", 4 * KIB, 64, "MB/s"),
     Row("write-64k", "write", 64 * KIB, 8, "MB/s"),
     Row("read-64k", "read", 64 * KIB, 8, "MB/s"),
+    Row("write-1m", "write", KIB * KIB, 1, "MB/s"),
+    Row("write-64k-skew", "write", 64 * KIB, 8, "MB/s", skew=8),
+    Row("write-64k-qp1", "write", 64 * KIB, 1, "MB/s", qps=1),
+    Row("write-64k-qp32", "write", 64 * KIB, 1, "MB/s", qps=32),
+    Row("write-64k-qp1000", "write", 64 * KIB, 1, "MB/s", qps=1000),
+    Row("send-64-p99", "send", 64, 1, "us", beside="write-64k"),
+    Row("write-64k-crc", "write", 64 * KIB, 8, "MB/s", crc=True),
+    Row("read-64k-crc", "read", 64 * KIB, 8, "MB/s", crc=True),
     Row("write-64k-jumbo", "write", 64 * KIB, 8, "MB/s", mtu=9000),
     Row("read-64k-jumbo", "read", 64 * KIB, 8, "MB/s", mtu=9000),
     Row("nvme-read-4k-qd1", "read", 4 * KIB, 1, "IOPS", nvme=True),
     Row("nvme-read-4k-qd32", "read", 4 * KIB, 32, "IOPS", nvme=True),
     Row("nvme-write-128k-qd8", "write", 128 * KIB, 8, "IOPS", nvme=True),
 )}
+
+
+def drivers_of(row: Row, drivers: list[str]) -> list[str]:
+    """Leave out Linux's siw where it cannot do what the row asks."""
+    return [name for name in drivers if not (row.crc and name == "linux")]
 
 
 class Plan(TypedDict):
@@ -49,6 +67,7 @@ class Plan(TypedDict):
     qps: int
     window: int
     deadline: int
+    profile: bool
 
 
 class Sample(TypedDict):

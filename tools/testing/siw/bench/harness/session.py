@@ -12,11 +12,13 @@ from typing import Iterator, Optional
 
 from . import nvme
 from .network import Network
-from .rows import MACHINE, MARK, ROWS, Plan, Row, Sample
+from .rows import MACHINE, MARK, ROWS, Plan, Row, Sample, drivers_of
 from .system import Failure, Hang, System
 
 # The variable that names the module of each driver called siw.
 MODULES = {"ours": "SIW_KO", "linux": "SIW_PEER_KO"}
+# Where the load generators of two machines meet; a second pair takes the next.
+MEETING_PORT = 18700
 
 
 class Session:
@@ -71,37 +73,55 @@ class Session:
         finally:
             run("rmmod", "siw")
 
-    def _measure(self, row: Row, network: Network, *target: str) -> float:
-        """Return the nanoseconds that one of the row's operations takes."""
+    def _load(self, row: Row, network: Network, port: int) -> list[str]:
+        """Return the load generator's command for a row, less its target."""
         plan = self._plan
         options = [f"--op={row.op}", f"--size={row.size}",
                    f"--list={row.batch}", f"--ms={plan['milliseconds']}"]
         if not row.nvme:
-            options += [f"--qps={plan['qps']}",
-                        f"--window={plan['window'] if row.batch > 1 else 1}"]
+            window = 1 if row.unit == "us" else plan["window"]
+            options += [f"--qps={row.qps or plan['qps']}",
+                        f"--window={window}"]
+            if row.skew:
+                options.append(f"--skew={row.skew}")
+            if network.role:
+                options.append(f"--{network.role}={port}")
             if plan["mode"] == "timed":
                 options.append("--threads")
             if network.server.own_netns:
                 options += [f"--client-netns={network.client.netns}",
                             f"--server-netns={network.server.netns}"]
-        program = Path(os.environ["SIW_BUILD"], "bench/siw-load")
-        # A library may print a warning before the figure.
-        return float(self._system.run(program, *options, *target).split()[-1])
+        return [f"{os.environ['SIW_BUILD']}/bench/siw-load", *options]
+
+    def _measure(self, row: Row, network: Network, *target: str) -> float:
+        """Return the nanoseconds that one of the row's operations takes."""
+        command = [*self._load(row, network, MEETING_PORT), *target]
+        with contextlib.ExitStack() as stack:
+            if row.beside:
+                command.append("--tail")
+                stack.enter_context(self._system.meanwhile(
+                    *self._load(ROWS[row.beside], network, MEETING_PORT + 1),
+                    "--background", *target))
+            # A library may print a warning before the figure.
+            return float(self._system.run(*command).split()[-1])
 
     def _run_group(self, driver: str, network: Network,
                    rows: list[Row]) -> None:
-        """Measure rows that share a path, an MTU and a kind of client."""
+        """Measure rows that share a path, its settings, a kind of client."""
         rdma, address = driver != "tcp", network.server.address
         with contextlib.ExitStack() as stack:
             network.set_mtu(rows[0].mtu)
             if rdma:
                 stack.enter_context(
-                    network.links("siw" if driver in MODULES else driver))
+                    network.links("siw" if driver in MODULES else driver,
+                                  rows[0].crc and driver == "ours"))
             target = ("verbs" if rdma else "tcp", address)
             if rows[0].nvme:
                 target = ("disk", str(stack.enter_context(
                     self._target.connected("rdma" if rdma else "tcp",
                                            address))))
+            if self._plan["profile"]:
+                self._system.run("cp", "/proc/kallsyms", os.environ["SIW_OUT"])
             for row in rows:
                 with self._blame(driver, [row]):
                     self._record(driver, row,
@@ -110,13 +130,14 @@ class Session:
     def take_turn(self, driver: str) -> None:
         """Measure once each row that this driver has not yet failed."""
         rows = [row for row in self._rows
-                if (driver, row.name) not in self._failed]
+                if (driver, row.name) not in self._failed
+                and drivers_of(row, [driver])]
         if not rows:
             return
         paths = self._plan["paths"]
         with self._blame(driver, rows), self._loaded(driver):
-            for (path, _, _), members in itertools.groupby(
-                    rows, lambda row: (paths[row.name], row.mtu, row.nvme)):
+            for (path, *_), members in itertools.groupby(rows, lambda row: (
+                    paths[row.name], row.mtu, row.crc, row.nvme)):
                 group = list(members)
                 with self._blame(driver, group):
                     self._run_group(driver, self._networks[path], group)

@@ -2,6 +2,7 @@
 """Commands with a deadline, and changes that undo themselves."""
 
 import contextlib
+import select
 import signal
 import subprocess
 import time
@@ -73,6 +74,20 @@ class System:
             raise Failure(output.rpartition("\n")[2]
                           or f"{name}: status {process.returncode}")
         return output
+
+    @contextlib.contextmanager
+    def meanwhile(self, *words: str) -> Iterator[None]:
+        """Keep a command running, from its first line of output on."""
+        with subprocess.Popen(words, stdin=subprocess.DEVNULL,
+                              stdout=subprocess.PIPE) as process:
+            try:
+                self.wait(lambda: any(select.select(
+                    [process.stdout], [], [], 1)), "the background load")
+                if process.poll() is not None:
+                    raise Failure("the background load did not start")
+                yield
+            finally:
+                process.kill()
 
     def store(self, path: Path, text: str) -> None:
         """Write to a kernel file that may block, within the deadline."""

@@ -9,6 +9,12 @@ CFLAGS := -O2 -g -Wall -Wextra -Werror -D_GNU_SOURCE -pthread
 LDLIBS := -lrdmacm -libverbs
 SOURCES := $(wildcard *.c)
 
-$(O)/siw-load: $(SOURCES) load.h Makefile
+all: $(O)/siw-load $(O)/profile.so
+
+$(O)/siw-load: $(SOURCES) load.h mark.h Makefile
 	mkdir -p $(O)
 	$(CC) $(CFLAGS) -o $@ $(SOURCES) $(LDLIBS)
+
+$(O)/profile.so: ../profile/profile.c mark.h Makefile
+	mkdir -p $(O)
+	$(CC) $(CFLAGS) -Wno-unused-parameter -shared -fPIC -o $@ $<

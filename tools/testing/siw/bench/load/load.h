@@ -37,13 +37,14 @@ struct job {
 	unsigned int list;
 	unsigned int window;
 	unsigned int qps;
+	unsigned int ends;	/* that this process has */
 	const char *target;
 	struct end end[SIDES];
 };
 
 /**
  * struct transport - one way to move a job's data; any failure ends the program
- * @open: connects the ends
+ * @open: connects the job's ends
  * @load: optional and not timed: hands fresh buffers to the server
  * @run: does the part of a set of ends; once every end has returned, all the
  *       data has been placed
@@ -90,5 +91,9 @@ static inline void *must_have(void *result, const char *what)
 
 void enter_netns(const struct end *end);
 struct sockaddr_in server_address(const struct job *job);
+
+/* With one end on each of two machines, these keep them in step. */
+void meet_other_machine(const struct job *job, uint16_t port);
+void tell(const struct job *job, enum side from, void *data, size_t size);
 
 #endif

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
 /*
- * The benchmark's load generator. It holds both ends, never spins, and prints
- * the nanoseconds that one operation takes.
+ * The benchmark's load generator. It holds both ends or one, never spins, and
+ * prints the nanoseconds that one operation takes.
  */
 #include <errno.h>
 #include <getopt.h>
@@ -10,14 +10,19 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "load.h"
+#include "mark.h"
 
 #define MIN_ROUNDS 4
 #define MAX_MILLISECONDS 600000
-#define GRACE_SECONDS 60
+#define GRACE_SECONDS 300
+#define MAX_SKEW 4096
+#define TAIL_ROUNDS 500
+#define TAIL_PAUSE_US 200
 
 static const char usage[] =
 	"usage: siw-load [OPTION]... verbs|tcp ADDRESS\n"
@@ -28,16 +33,23 @@ static const char usage[] =
 	"  --window N            lists of WRITEs or READs in flight [1]\n"
 	"  --qps N               queue pairs or TCP connections [1]\n"
 	"  --ms N                length of the measurement [500]\n"
+	"  --skew BYTES          of the sinks, from the start of a page [none]\n"
 	"  --threads             a thread for each end, not one for both\n"
+	"  --tail                give the 99th percentile of rounds that are apart\n"
+	"  --background          print a line, then make traffic until killed\n"
+	"  --client PORT, --server PORT  be one end; meet the other at ADDRESS:PORT\n"
 	"  --client-netns FILE, --server-netns FILE";
 
 static struct job job = {
-	.op = OP_WRITE, .size = 64, .list = 1, .window = 1, .qps = 1,
+	.op = OP_WRITE, .size = 64, .list = 1, .window = 1, .qps = 1, .ends = BOTH,
 };
 
 static const struct transport *transport;
 static uint64_t milliseconds = 500;
-static bool threads;
+static bool threads, tail, background;
+static uint64_t tail_ns[TAIL_ROUNDS];
+static uint16_t meeting_port;
+static size_t skew;
 
 static uint64_t now(void)
 {
@@ -54,6 +66,7 @@ static void fill(char *buffer)
 	uint64_t *words = (uint64_t *)buffer;
 	uint64_t word = now();
 
+	tell(&job, CLIENT, &word, sizeof(word));
 	for (size_t i = 0; i < count; i++) {
 		word = word * 6364136223846793005ULL + 1;
 		words[i] = word;
@@ -71,27 +84,58 @@ static void *serve(void *rounds)
 	return NULL;
 }
 
+static void run_ends(unsigned int ends, uint64_t rounds)
+{
+	if (!tail) {
+		transport->run(&job, ends, rounds);
+		return;
+	}
+	for (uint64_t i = 0, start; i < rounds; i++) {
+		if (ends & ONLY(CLIENT))
+			usleep(TAIL_PAUSE_US);
+		start = now();
+		transport->run(&job, ends, 1);
+		tail_ns[i % TAIL_ROUNDS] = now() - start;
+	}
+}
+
 static void run(uint64_t rounds)
 {
 	pthread_t server;
 
-	if (!threads) {
-		transport->run(&job, BOTH, rounds);
+	if (!threads || job.ends != BOTH) {
+		run_ends(job.ends, rounds);
 		return;
 	}
 	errno = pthread_create(&server, NULL, serve, &rounds);
 	if (errno)
 		err(1, "pthread_create");
-	transport->run(&job, ONLY(CLIENT), rounds);
+	run_ends(ONLY(CLIENT), rounds);
 	pthread_join(server, NULL);
 }
 
 static uint64_t time_rounds(uint64_t rounds)
 {
-	uint64_t start = now();
+	uint64_t start, elapsed;
 
+	tell(&job, SERVER, &rounds, sizeof(rounds));
+	start = now();
 	run(rounds);
-	return now() - start;
+	tell(&job, SERVER, &rounds, sizeof(rounds));
+	elapsed = now() - start;
+	tell(&job, CLIENT, &elapsed, sizeof(elapsed));
+	return elapsed;
+}
+
+static int by_value(const void *a, const void *b)
+{
+	return (*(uint64_t *)a > *(uint64_t *)b) - (*(uint64_t *)a < *(uint64_t *)b);
+}
+
+static uint64_t percentile_99(void)
+{
+	qsort(tail_ns, TAIL_ROUNDS, sizeof(*tail_ns), by_value);
+	return tail_ns[TAIL_ROUNDS * 99 / 100 - 1];
 }
 
 /* Warms up, and returns how many rounds fill the measurement. */
@@ -100,7 +144,7 @@ static uint64_t warm_up(void)
 	uint64_t budget = milliseconds * 1000000;
 	uint64_t rounds = 1, elapsed;
 
-	run(1);
+	time_rounds(1);
 	do {
 		rounds *= 2;
 		elapsed = time_rounds(rounds);
@@ -119,11 +163,13 @@ static uint64_t measure(uint64_t rounds)
 			fill(job.end[other(side)].tx);
 	if (transport->load)
 		transport->load(&job);
+	mark(MARK_START);
 	elapsed = time_rounds(rounds);
+	mark(MARK_STOP);
 	if (transport->fetch)
 		transport->fetch(&job);
 	for (enum side side = CLIENT; side < SIDES; side++)
-		if (receives(side) &&
+		if (receives(side) && (job.ends & ONLY(side)) &&
 		    memcmp(job.end[side].rx, job.end[other(side)].tx,
 			   buffer_bytes(&job)))
 			errx(1, "the data received is not the data sent");
@@ -171,8 +217,22 @@ static void take_option(int letter)
 	case 'm':
 		milliseconds = count_for("ms", MAX_MILLISECONDS);
 		break;
+	case 'k':
+		skew = count_for("skew", MAX_SKEW);
+		break;
 	case 't':
 		threads = true;
+		break;
+	case 'T':
+		tail = true;
+		break;
+	case 'b':
+		background = true;
+		break;
+	case 'c':
+	case 'v':
+		job.ends = ONLY(letter == 'c' ? CLIENT : SERVER);
+		meeting_port = count_for(letter == 'c' ? "client" : "server", UINT16_MAX);
 		break;
 	case 'C':
 		job.end[CLIENT].netns = optarg;
@@ -198,7 +258,12 @@ static void parse(int argc, char **argv)
 		{ "window", required_argument, NULL, 'w' },
 		{ "qps", required_argument, NULL, 'q' },
 		{ "ms", required_argument, NULL, 'm' },
+		{ "skew", required_argument, NULL, 'k' },
 		{ "threads", no_argument, NULL, 't' },
+		{ "tail", no_argument, NULL, 'T' },
+		{ "background", no_argument, NULL, 'b' },
+		{ "client", required_argument, NULL, 'c' },
+		{ "server", required_argument, NULL, 'v' },
 		{ "client-netns", required_argument, NULL, 'C' },
 		{ "server-netns", required_argument, NULL, 'S' },
 		{}
@@ -217,7 +282,7 @@ static void parse(int argc, char **argv)
 
 static char *new_buffer(void)
 {
-	void *buffer = mmap(NULL, buffer_bytes(&job), PROT_READ | PROT_WRITE,
+	void *buffer = mmap(NULL, buffer_bytes(&job) + skew, PROT_READ | PROT_WRITE,
 			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
 
 	if (buffer == MAP_FAILED)
@@ -227,20 +292,31 @@ static char *new_buffer(void)
 
 int main(int argc, char **argv)
 {
-	uint64_t rounds, operations;
+	uint64_t rounds, per_round, elapsed;
+	struct rlimit files;
 
 	parse(argc, argv);
+	must(getrlimit(RLIMIT_NOFILE, &files), "getrlimit");
+	files.rlim_cur = files.rlim_max;
+	must(setrlimit(RLIMIT_NOFILE, &files), "setrlimit");
 	for (enum side side = CLIENT; side < SIDES; side++) {
 		job.end[side].tx = new_buffer();
-		job.end[side].rx = new_buffer();
+		job.end[side].rx = new_buffer() + skew;
 	}
+	meet_other_machine(&job, meeting_port);
 	transport->open(&job);
 	/* Waiting for a page of code would count as a stall. */
 	must(mlockall(MCL_CURRENT), "mlockall");
 	alarm(GRACE_SECONDS + milliseconds / 100);
 
 	rounds = warm_up();
-	operations = rounds * job.list * job.qps * (job.op == OP_SEND ? 2 : 1);
-	printf("%.1f\n", (double)measure(rounds) / operations);
+	if (background) {
+		dprintf(STDOUT_FILENO, "running\n");
+		for (;;)
+			time_rounds(rounds);
+	}
+	per_round = job.list * job.qps * (job.op == OP_SEND ? 2 : 1);
+	elapsed = measure(tail ? TAIL_ROUNDS : rounds);
+	printf("%.1f\n", (tail ? percentile_99() : (double)elapsed / rounds) / per_round);
 	return 0;
 }

@@ -31,13 +31,19 @@ static void tcp_open(const struct job *job)
 	int listener = new_socket(&job->end[SERVER]);
 	socklen_t length = sizeof(address);
 
-	must(bind(listener, name, length), "bind");
-	must(listen(listener, 1), "listen");
-	must(getsockname(listener, name, &length), "getsockname");
+	if (job->ends & ONLY(SERVER)) {
+		must(bind(listener, name, length), "bind");
+		must(listen(listener, MAX_QPS), "listen");
+		must(getsockname(listener, name, &length), "getsockname");
+	}
+	tell(job, SERVER, &address, sizeof(address));
 	for (unsigned int i = 0; i < job->qps; i++) {
-		sockets[i][CLIENT] = new_socket(&job->end[CLIENT]);
-		must(connect(sockets[i][CLIENT], name, length), "connect");
-		sockets[i][SERVER] = must(accept(listener, NULL, NULL), "accept");
+		if (job->ends & ONLY(CLIENT)) {
+			sockets[i][CLIENT] = new_socket(&job->end[CLIENT]);
+			must(connect(sockets[i][CLIENT], name, length), "connect");
+		}
+		if (job->ends & ONLY(SERVER))
+			sockets[i][SERVER] = must(accept(listener, NULL, NULL), "accept");
 	}
 	close(listener);
 }

@@ -150,7 +150,9 @@ static void open_pair(const struct job *job, enum side side, unsigned int qp,
 		post_receive(job, host, qp, i % job->list);
 }
 
-static void build_list(const struct job *job, enum side side, unsigned int qp)
+/* Only the client names remote memory: @remote is the server's. */
+static void build_list(const struct job *job, enum side side, unsigned int qp,
+		       const struct ibv_mr *remote)
 {
 	static const enum ibv_wr_opcode opcodes[] = {
 		[OP_SEND] = IBV_WR_SEND,
@@ -159,10 +161,9 @@ static void build_list(const struct job *job, enum side side, unsigned int qp)
 	};
 	struct ibv_send_wr *wr = must_have(calloc(job->list, sizeof(*wr)), "calloc");
 	struct ibv_sge *sge = must_have(calloc(job->list, sizeof(*sge)), "calloc");
-	struct host *host = &hosts[side], *peer = &hosts[other(side)];
+	struct host *host = &hosts[side];
 	bool reading = job->op == OP_READ;
 	struct ibv_mr *local = reading ? host->rx : host->tx;
-	struct ibv_mr *remote = reading ? peer->tx : peer->rx;
 
 	for (unsigned int i = 0; i < job->list; i++) {
 		sge[i] = slot_in(job, local, qp, i);
@@ -195,7 +196,7 @@ static struct rdma_cm_id *new_id(const struct job *job, enum side side)
 static void connect_pair(const struct job *job, unsigned int qp,
 			 struct sockaddr *address)
 {
-	struct host *client = &hosts[CLIENT], *server = &hosts[SERVER];
+	struct host *client = &hosts[CLIENT];
 	struct rdma_cm_id *id = new_id(job, CLIENT);
 
 	must(rdma_resolve_addr(id, NULL, address, RESOLVE_MS),
@@ -205,28 +206,49 @@ static void connect_pair(const struct job *job, unsigned int qp,
 	expect(client, RDMA_CM_EVENT_ROUTE_RESOLVED);
 	open_pair(job, CLIENT, qp, id);
 	must(rdma_connect(id, &client->param), "rdma_connect");
+}
+
+static void accept_pair(const struct job *job, unsigned int qp)
+{
+	struct host *server = &hosts[SERVER];
+	struct rdma_cm_id *id;
 
 	enter_netns(&job->end[SERVER]);
 	id = expect(server, RDMA_CM_EVENT_CONNECT_REQUEST);
 	open_pair(job, SERVER, qp, id);
 	must(rdma_accept(id, &server->param), "rdma_accept");
-
-	expect(client, RDMA_CM_EVENT_ESTABLISHED);
-	expect(server, RDMA_CM_EVENT_ESTABLISHED);
-	build_list(job, CLIENT, qp);
-	build_list(job, SERVER, qp);
 }
 
 static void verbs_open(const struct job *job)
 {
 	struct sockaddr_in address = server_address(job);
-	struct rdma_cm_id *listener = new_id(job, SERVER);
+	struct ibv_mr remote = {};
 
-	must(rdma_bind_addr(listener, (struct sockaddr *)&address),
-	     "rdma_bind_addr");
-	must(rdma_listen(listener, 8), "rdma_listen");
-	for (unsigned int qp = 0; qp < job->qps; qp++)
-		connect_pair(job, qp, rdma_get_local_addr(listener));
+	if (job->ends & ONLY(SERVER)) {
+		struct rdma_cm_id *listener = new_id(job, SERVER);
+
+		must(rdma_bind_addr(listener, (struct sockaddr *)&address),
+		     "rdma_bind_addr");
+		must(rdma_listen(listener, 8), "rdma_listen");
+		address.sin_port = rdma_get_src_port(listener);
+	}
+	tell(job, SERVER, &address, sizeof(address));
+
+	for (unsigned int qp = 0; qp < job->qps; qp++) {
+		if (job->ends & ONLY(CLIENT))
+			connect_pair(job, qp, (struct sockaddr *)&address);
+		if (job->ends & ONLY(SERVER)) {
+			accept_pair(job, qp);
+			remote = job->op == OP_READ ? *hosts[SERVER].tx : *hosts[SERVER].rx;
+		}
+		for (enum side side = CLIENT; side < SIDES; side++)
+			if (job->ends & ONLY(side))
+				expect(&hosts[side], RDMA_CM_EVENT_ESTABLISHED);
+		tell(job, SERVER, &remote, sizeof(remote));
+		for (enum side side = CLIENT; side < SIDES; side++)
+			if (job->ends & ONLY(side))
+				build_list(job, side, qp, &remote);
+	}
 }
 
 static int poll_cq(struct ibv_cq *cq, struct ibv_wc *wc)
