@@ -6,6 +6,7 @@
 
 #include "siw.h"
 #include "iwarp/transport.h"
+#include "verbs/mr.h"
 
 struct workqueue_struct *siw_wq;
 
@@ -49,7 +50,7 @@ static void siw_link_free(struct ib_device *ibdev)
 
 	xa_destroy(&dev->conns);
 	xa_destroy(&dev->qps);
-	xa_destroy(&dev->mrs);
+	rhashtable_destroy(&dev->mrs);
 	free_percpu(dev->counters);
 	netdev_put(dev->netdev, &dev->netdev_tracker);
 }
@@ -68,12 +69,15 @@ static int siw_link_add(const char *name, struct net_device *netdev)
 	if (!dev)
 		return -ENOMEM;
 
+	err = rhashtable_init(&dev->mrs, &siw_mr_table);
+	if (err)
+		goto dealloc;
+
 	dev->transport = &siw_iwarp;
 	dev->settings = siw_default_settings;
 	dev->netdev = netdev;
 	netdev_hold(netdev, &dev->netdev_tracker, GFP_KERNEL);
 	INIT_LIST_HEAD(&dev->node);
-	xa_init(&dev->mrs);
 	xa_init_flags(&dev->qps, XA_FLAGS_ALLOC | XA_FLAGS_LOCK_IRQ);
 	xa_init_flags(&dev->conns, XA_FLAGS_ALLOC);
 	siw_device_setup(dev);
@@ -85,8 +89,10 @@ static int siw_link_add(const char *name, struct net_device *netdev)
 		err = ib_device_set_netdev(&dev->ibdev, netdev, 1);
 	if (!err)
 		err = ib_register_device(&dev->ibdev, name, NULL);
-	if (err)
-		ib_dealloc_device(&dev->ibdev);
+	if (!err)
+		return 0;
+dealloc:
+	ib_dealloc_device(&dev->ibdev);
 	return err;
 }
 

@@ -4,6 +4,7 @@
 #define SIW_H
 
 #include <linux/netdevice.h>
+#include <linux/rhashtable.h>
 #include <linux/sizes.h>
 #include <linux/xarray.h>
 #include <rdma/ib_verbs.h>
@@ -65,7 +66,7 @@ struct siw_device {
 	struct siw_counters __percpu *counters;
 	struct siw_settings settings;
 
-	struct xarray mrs;		/* by the upper 24 bits of the key */
+	struct rhashtable mrs;		/* by the upper 24 bits of the key */
 	struct xarray qps;		/* by number */
 	struct xarray conns;		/* the transport's */
 	u32 next_qp;

@@ -27,6 +27,7 @@
 #define SZ_64K 0x10000U
 #define SZ_2G 0x80000000U
 #define SZ_32K 0x8000U
+#define SZ_16K 0x4000U
 
 #define __packed __attribute((packed))
 #define noinline
@@ -180,8 +181,16 @@ struct list_head { int unused; };
 struct mutex { int unused; };
 struct rcu_head { int unused; };
 struct work_struct { int unused; };
+struct rhash_head { int unused; };
+struct xarray { int unused; };
 
-struct xarray { void *slots[8]; };
+struct rhashtable { void *slots[8]; };
+struct rhashtable_compare_arg { const void *key; };
+
+struct rhashtable_params {
+	size_t head_offset, key_offset, key_len, automatic_shrinking;
+	void *hashfn, *obj_cmpfn;
+};
 struct sock { int sk_state, sk_shutdown; };
 struct ib_pd { struct ib_device *device; };
 struct ib_qp { struct ib_pd *pd; struct ib_srq *srq; };
@@ -190,9 +199,10 @@ struct iw_cm_id { void *context; };
 struct iw_cm_event { int event; void *provider_data; };
 struct rdma_cm_id { struct { struct { struct { struct net *net; } dev_addr; } addr; } route; };
 
-static inline void *xa_load(struct xarray *array, u32 index)
+static inline void *rhashtable_lookup_fast(struct rhashtable *table, const u32 *index,
+					   struct rhashtable_params params)
 {
-	return index < 8 ? array->slots[index] : NULL;
+	return *index < 8 ? table->slots[*index] : NULL;
 }
 
 u32 crc32c(u32 crc, const void *data, size_t length);

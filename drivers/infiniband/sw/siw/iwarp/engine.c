@@ -28,32 +28,67 @@ static void siw_engine_fail(struct siw_conn *conn, enum siw_end end)
 	siw_qp_fail(conn->qp, siw_ends[end].events, siw_ends[end].name);
 }
 
+/* The part of an skb that is yet to be parsed. */
+struct siw_feed {
+	struct siw_conn *conn;
+	u32 skip;
+	u32 left;
+};
+
+static bool siw_feed_bytes(struct siw_feed *feed, const u8 *data, u32 size)
+{
+	u32 fed;
+
+	if (feed->skip >= size) {
+		feed->skip -= size;
+		return true;
+	}
+
+	size = min(size - feed->skip, feed->left);
+	fed = siw_rx_feed(feed->conn, data + feed->skip, size);
+	feed->skip = 0;
+	feed->left -= fed;
+	return fed == size && feed->left;
+}
+
+/* Unlike skb_seq_read(), this joins fragments that follow each other in memory. */
+static bool siw_feed_skb(struct siw_feed *feed, const struct sk_buff *skb)
+{
+	const skb_frag_t *frag = skb_shinfo(skb)->frags, *end = frag + skb_shinfo(skb)->nr_frags;
+	const u8 *data = skb->data;
+	u32 size = skb_headlen(skb);
+	const struct sk_buff *part;
+
+	for (; frag < end; size += skb_frag_size(frag++)) {
+		if (skb_frag_address(frag) == data + size)
+			continue;
+		if (!siw_feed_bytes(feed, data, size))
+			return false;
+		data = skb_frag_address(frag);
+		size = 0;
+	}
+	if (!siw_feed_bytes(feed, data, size))
+		return false;
+
+	skb_walk_frags(skb, part)
+		if (!siw_feed_skb(feed, part))
+			return false;
+	return true;
+}
+
 static int siw_engine_actor(read_descriptor_t *desc, struct sk_buff *skb, unsigned int offset,
 			    size_t length)
 {
-	struct siw_conn *conn = desc->arg.data;
-	struct skb_seq_state seq;
-	u32 taken = 0;
+	u32 taken = min(length, desc->count);
+	struct siw_feed feed = { desc->arg.data, offset, taken };
 
-	length = min(length, desc->count);
-	skb_prepare_seq_read(skb, offset, offset + length, &seq);
-	while (taken < length) {
-		const u8 *data;
-		u32 size, fed;
+	/* An interface may have put it where the CPU cannot read. */
+	if (unlikely(!skb_frags_readable(skb)))
+		desc->error = -EFAULT;
+	else
+		siw_feed_skb(&feed, skb);
 
-		size = min_t(u32, skb_seq_read(taken, &data, &seq), length - taken);
-		if (unlikely(!size)) {
-			/* The interface has put it where the CPU cannot read. */
-			desc->error = -EFAULT;
-			break;
-		}
-		fed = siw_rx_feed(conn, data, size);
-		taken += fed;
-		if (fed < size)
-			break;
-	}
-	skb_abort_seq_read(&seq);
-
+	taken -= feed.left;
 	desc->count -= taken;
 	desc->written += taken;
 	return taken;

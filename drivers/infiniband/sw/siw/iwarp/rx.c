@@ -215,6 +215,7 @@ static enum siw_end siw_rx_response_finish(struct siw_conn *conn, const struct d
 		return SIW_END_LOCAL_REQUEST;
 	}
 	wqe->reading = false;
+	siw_qp_answer_due(qp);
 	siw_sq_complete(qp);
 	return SIW_END_NONE;
 }
@@ -384,15 +385,13 @@ u32 siw_rx_feed(struct siw_conn *conn, const u8 *data, u32 length)
 	if (unlikely(rx->state == SIW_RX_WAITING && !rx->end))
 		rx->end = siw_rx_begin(conn);
 
-	while (taken < length && !rx->end) {
+	while (taken < length && !rx->end && rx->state < SIW_RX_WAITING) {
 		if (rx->state == SIW_RX_HEADER)
 			taken += siw_rx_header(conn, data + taken, length - taken);
-		else if (rx->state == SIW_RX_PAYLOAD)
+		if (rx->state == SIW_RX_PAYLOAD && !rx->end)
 			taken += siw_rx_payload(conn, data + taken, length - taken);
-		else if (rx->state == SIW_RX_TRAILER)
+		if (rx->state == SIW_RX_TRAILER)
 			taken += siw_rx_trailer(conn, data + taken, length - taken);
-		else
-			break;
 	}
 
 	/* A short or damaged FPDU has no header worth quoting. */

@@ -27,9 +27,9 @@ static inline struct siw_read *siw_reads_at(const struct siw_reads *reads, u32 p
 
 enum siw_rx_state {
 	SIW_RX_HEADER,
-	SIW_RX_WAITING,		/* a SEND's header is in, and no receive is posted */
 	SIW_RX_PAYLOAD,
 	SIW_RX_TRAILER,
+	SIW_RX_WAITING,		/* a SEND's header is in, and no receive is posted */
 	SIW_RX_HALTED,		/* nothing more will be taken */
 };
 

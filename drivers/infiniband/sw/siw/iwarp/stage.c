@@ -4,7 +4,8 @@
  * takes by reference. So the CRC covers the very bytes that are sent, a full
  * socket keeps no hold on a client's memory, and no frame is ever left cut.
  *
- * The page being filled belongs to the CPU, so an idle connection has none.
+ * The pages belong to the CPU, so an idle connection has none. It fills them in
+ * turn, and uses one again if TCP has let go of it by then.
  */
 #include <linux/local_lock.h>
 #include <net/tcp.h>
@@ -12,10 +13,12 @@
 #include "stage.h"
 
 #define SIW_STAGE_SMALL	SZ_2K
+#define SIW_STAGE_PAGES	16	/* of 32 KiB at most, for each CPU that has sent */
 
 struct siw_stage_cpu {
 	local_lock_t lock;
-	struct page_frag frag;
+	u32 turn;
+	struct page_frag frags[SIW_STAGE_PAGES];
 };
 
 static DEFINE_PER_CPU(struct siw_stage_cpu, siw_stage_cpu) = {
@@ -27,28 +30,36 @@ void siw_stage_begin(struct siw_stage *stage)
 	local_lock_nested_bh(&siw_stage_cpu.lock);
 }
 
-static void siw_stage_close_piece(struct siw_stage *stage, struct page_frag *frag)
+static void siw_stage_close_piece(struct siw_stage *stage, struct siw_stage_cpu *cpu)
 {
+	struct page_frag *frag = &cpu->frags[cpu->turn];
 	u32 size = stage->next - stage->start;
 
 	if (size) {
+		u32 offset = frag->size - (stage->limit - stage->start);
+
 		get_page(frag->page);
-		bvec_set_page(&stage->pieces[stage->count++], frag->page, size, frag->offset);
-		frag->offset += size;
+		bvec_set_page(&stage->pieces[stage->count++], frag->page, size, offset);
+		frag->offset = offset + size;
 	}
 	stage->start = NULL;
 	stage->next = NULL;
 	stage->limit = NULL;
 }
 
-/* Make room for @size bytes, PAGE_SIZE at most. -ENOSPC: send what there is first. */
+/* Start a piece with room for @size bytes, PAGE_SIZE at most. -ENOSPC: send first. */
 int siw_stage_grow(struct siw_stage *stage, u32 size)
 {
-	struct page_frag *frag = this_cpu_ptr(&siw_stage_cpu.frag);
+	struct siw_stage_cpu *cpu = this_cpu_ptr(&siw_stage_cpu);
+	struct page_frag *frag = &cpu->frags[cpu->turn];
 
-	siw_stage_close_piece(stage, frag);
+	siw_stage_close_piece(stage, cpu);
 	if (stage->count == SIW_STAGE_PIECES)
 		return -ENOSPC;
+	if (frag->offset + size > frag->size) {
+		cpu->turn = (cpu->turn + 1) % SIW_STAGE_PAGES;
+		frag = &cpu->frags[cpu->turn];
+	}
 	if (!skb_page_frag_refill(size, frag, GFP_ATOMIC | __GFP_NOWARN))
 		return -ENOMEM;
 
@@ -60,7 +71,7 @@ int siw_stage_grow(struct siw_stage *stage, u32 size)
 
 void siw_stage_end(struct siw_stage *stage)
 {
-	siw_stage_close_piece(stage, this_cpu_ptr(&siw_stage_cpu.frag));
+	siw_stage_close_piece(stage, this_cpu_ptr(&siw_stage_cpu));
 	local_unlock_nested_bh(&siw_stage_cpu.lock);
 }
 
@@ -120,9 +131,10 @@ void siw_stage_exit(void)
 	int cpu;
 
 	for_each_possible_cpu(cpu) {
-		struct page *page = per_cpu(siw_stage_cpu.frag.page, cpu);
+		struct page_frag *frags = per_cpu_ptr(&siw_stage_cpu, cpu)->frags;
 
-		if (page)
-			put_page(page);
+		for (int i = 0; i < SIW_STAGE_PAGES; i++)
+			if (frags[i].page)
+				put_page(frags[i].page);
 	}
 }

@@ -6,6 +6,8 @@
 #define SIW_TX_OVERHEAD		128
 /* Less room than this is not worth an FPDU. A READ request fits. */
 #define SIW_TX_MIN_ROOM		64
+/* From this size on, a payload is worth a piece of the stage that is in line with it. */
+#define SIW_TX_BULK		SZ_16K
 
 static void siw_tx_charge(struct siw_tx *tx, u32 bytes)
 {
@@ -198,6 +200,7 @@ static void siw_tx_finish(struct siw_conn *conn)
 	} else if (out->wqe) {
 		out->wqe->reading = siw_opcodes[out->wqe->opcode].reads;
 		conn->tx.next++;
+		siw_qp_sent(conn->qp);
 	} else {
 		conn->rx.awaits_empty_response |= !!out->length;
 		return;
@@ -205,11 +208,18 @@ static void siw_tx_finish(struct siw_conn *conn)
 	siw_count(conn->dev, SIW_TX_MESSAGES, 1);
 }
 
-/* The size of the next FPDU, which would like to be @size, or 0 to stop. */
-static u32 siw_tx_make_room(struct siw_tx *tx, u32 size)
+static bool siw_tx_grow(struct siw_tx *tx, u32 size)
 {
+	int err = siw_stage_grow(&tx->stage, size);
+
+	return !err || siw_tx_stop(tx, err == -ENOMEM ? SIW_TX_NO_MEMORY : SIW_TX_FULL);
+}
+
+/* The size of the next FPDU, which would like to be @size, or 0 to stop. */
+static u32 siw_tx_make_room(struct siw_tx *tx, u32 size, u32 header_size)
+{
+	const struct siw_outgoing *out = &tx->out;
 	u32 least;
-	int err;
 
 	size = min(size, tx->max_fpdu);
 	if (tx->mss) {
@@ -219,10 +229,12 @@ static u32 siw_tx_make_room(struct siw_tx *tx, u32 size)
 	}
 
 	least = min(size, SIW_TX_MIN_ROOM);
-	if (siw_stage_room(&tx->stage) < least) {
-		err = siw_stage_grow(&tx->stage, least);
-		if (err)
-			return siw_tx_stop(tx, err == -ENOMEM ? SIW_TX_NO_MEMORY : SIW_TX_FULL);
+	if (out->length >= SIW_TX_BULK && tx->max_fpdu >= SIW_TX_BULK && !tx->mss) {
+		if (!siw_tx_grow(tx, least + SIW_STAGE_LINE))
+			return 0;
+		siw_stage_line_up(&tx->stage, out->buffer.sge->laddr + out->offset - header_size);
+	} else if (siw_stage_room(&tx->stage) < least && !siw_tx_grow(tx, least)) {
+		return 0;
 	}
 	return min(size, siw_stage_room(&tx->stage));
 }
@@ -233,7 +245,7 @@ static bool siw_tx_segment(struct siw_conn *conn)
 	struct siw_outgoing *out = &tx->out;
 	u32 header_size = siw_header_size(&out->control.header);
 	u32 left = out->length - out->offset;
-	u32 size = siw_tx_make_room(tx, siw_fpdu_size(header_size + left));
+	u32 size = siw_tx_make_room(tx, siw_fpdu_size(header_size + left), header_size);
 	struct ddp_header *header = (void *)tx->stage.next;
 	void *payload = tx->stage.next + header_size;
 	enum siw_fault fault = SIW_FAULT_NONE;

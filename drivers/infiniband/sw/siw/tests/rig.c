@@ -26,6 +26,7 @@ static void siw_rig_destroy(void *data)
 	siw_dereg_mr(rig->mr, NULL);
 	siw_destroy_qp(&rig->qp.ibqp, NULL);
 	siw_destroy_cq(&rig->cq.ibcq, NULL);
+	rhashtable_destroy(&rig->dev.mrs);
 	free_percpu(rig->dev.counters);
 }
 
@@ -73,7 +74,7 @@ struct siw_rig *siw_rig_create(struct kunit *test)
 	ibdev->num_comp_vectors = 1;
 	ibdev->attrs.page_size_cap = PAGE_SIZE;
 	rig->dev.transport = &siw_rig_transport;
-	xa_init(&rig->dev.mrs);
+	KUNIT_ASSERT_EQ(test, rhashtable_init(&rig->dev.mrs, &siw_mr_table), 0);
 	xa_init_flags(&rig->dev.qps, XA_FLAGS_ALLOC | XA_FLAGS_LOCK_IRQ);
 	rig->pd.device = ibdev;
 	rig->cq.ibcq.device = ibdev;

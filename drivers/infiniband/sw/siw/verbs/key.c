@@ -4,7 +4,9 @@
  *
  * All of it runs with bottom halves disabled, which keeps a region that was
  * found from being freed. Bytes move under the region's read lock, so none
- * moves once the write lock has been taken and the key is gone.
+ * moves once the write lock has been taken and the key is gone. A DMA region
+ * needs no lock, as it holds no memory and never changes; all queue pairs of a
+ * kernel client share it.
  */
 #include <linux/bitfield.h>
 
@@ -12,19 +14,20 @@
 
 static struct siw_mr *siw_key_find(const struct ib_pd *pd, u32 key)
 {
+	u32 index = FIELD_GET(SIW_KEY_INDEX, key);
+
 	lockdep_assert_in_softirq();
 
-	return xa_load(&to_siw_device(pd->device)->mrs, FIELD_GET(SIW_KEY_INDEX, key));
+	return rhashtable_lookup_fast(&to_siw_device(pd->device)->mrs, &index, siw_mr_table);
 }
 
 void siw_key_release(struct siw_grip *grip)
 {
-	if (!grip->mr)
-		return;
-
-	__acquire(&grip->mr->lock);
-	read_unlock(&grip->mr->lock);
-	grip->mr = NULL;
+	if (grip->locked) {
+		__acquire(&grip->mr->lock);
+		read_unlock(&grip->mr->lock);
+	}
+	*grip = (struct siw_grip){};
 }
 
 static noinline enum siw_fault siw_key_grip(struct siw_grip *grip, const struct ib_pd *pd,
@@ -39,12 +42,15 @@ static noinline enum siw_fault siw_key_grip(struct siw_grip *grip, const struct 
 	if (mr->pd != pd)
 		return SIW_FAULT_DOMAIN;
 
-	read_lock(&mr->lock);
-	if (READ_ONCE(mr->key) != key) {
-		read_unlock(&mr->lock);
-		return SIW_FAULT_KEY;
+	if (!mr->dma) {
+		read_lock(&mr->lock);
+		if (READ_ONCE(mr->key) != key) {
+			read_unlock(&mr->lock);
+			return SIW_FAULT_KEY;
+		}
+		__release(&mr->lock);
+		grip->locked = true;
 	}
-	__release(&mr->lock);
 	grip->mr = mr;
 	grip->key = key;
 	return SIW_FAULT_NONE;
@@ -80,34 +86,43 @@ enum siw_fault siw_key_check(struct siw_grip *grip, const struct ib_pd *pd,
 	return sge->length ? siw_key_use(grip, pd, sge, access) : SIW_FAULT_NONE;
 }
 
+/* On x86 without FSRM, memmove() uses the string instructions and memcpy() does not. */
+static __always_inline void siw_move(void *memory, void *data, u32 length, bool write)
+{
+	memmove(write ? memory : data, write ? data : memory, length);
+}
+
+static noinline void siw_move_pages(void *const *page, u32 page_size, u32 skip, void *data,
+				    u32 length, bool write)
+{
+	while (length) {
+		void *memory = *page++ + skip;
+		u32 run = page_size - skip;
+
+		/* Pages that follow each other in memory go in one piece. */
+		for (; run < length && *page == memory + run; page++)
+			run += page_size;
+		run = min(run, length);
+		siw_move(memory, data, run, write);
+		data += run;
+		length -= run;
+		skip = 0;
+	}
+}
+
 static void siw_mr_copy(const struct siw_mr *mr, u64 address, void *data, u32 length, bool write)
 {
 	u64 offset = address - mr->iova + mr->first_offset;
-	void *const *page = mr->pages + (mr->page_shift ? offset >> mr->page_shift : 0);
 	u32 page_size = 1U << mr->page_shift;
 	u32 skip = offset & (page_size - 1);
 
-	while (length) {
-		void *memory = ib_virt_dma_to_ptr(address);
-		u32 run = length;
-
-		if (mr->page_shift) {
-			/* Pages that follow each other in memory go in one piece. */
-			memory = *page++ + skip;
-			run = page_size - skip;
-			for (; run < length && *page == memory + run; page++)
-				run += page_size;
-			run = min(run, length);
-			skip = 0;
-		}
-
-		if (write)
-			memcpy(memory, data, run);
-		else
-			memcpy(data, memory, run);
-		data += run;
-		length -= run;
-	}
+	if (mr->dma)
+		siw_move(ib_virt_dma_to_ptr(address), data, length, write);
+	else if (length <= page_size - skip)
+		siw_move(mr->pages[offset >> mr->page_shift] + skip, data, length, write);
+	else
+		siw_move_pages(mr->pages + (offset >> mr->page_shift), page_size, skip, data,
+			       length, write);
 }
 
 /**

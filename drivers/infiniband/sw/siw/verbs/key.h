@@ -15,12 +15,13 @@ enum siw_fault {
 };
 
 /*
- * The region that a queue pair used last, read-locked. It saves a look-up per
+ * The region that a queue pair used last, and its read lock. It saves a look-up per
  * message, and is let go before the queue pair's lock is.
  */
 struct siw_grip {
 	struct siw_mr *mr;
 	u32 key;
+	bool locked;
 };
 
 /* Memory by its keys, and what is to be done with it. */

@@ -38,10 +38,10 @@ static struct siw_mr *siw_mr_create(struct ib_pd *ibpd, size_t pages)
 		mr->ibmr.lkey = get_random_u32_above(U8_MAX);
 		mr->ibmr.rkey = mr->ibmr.lkey;
 		mr->index = FIELD_GET(SIW_KEY_INDEX, mr->ibmr.lkey);
-		err = xa_insert(&dev->mrs, mr->index, mr, GFP_KERNEL_ACCOUNT);
+		err = rhashtable_lookup_insert_fast(&dev->mrs, &mr->node, siw_mr_table);
 		if (!err)
 			return mr;
-		if (err != -EBUSY)
+		if (err == -ENOMEM)
 			break;
 	}
 	kvfree(mr);
@@ -118,6 +118,7 @@ struct ib_mr *siw_get_dma_mr(struct ib_pd *ibpd, int access)
 	if (IS_ERR(mr))
 		return ERR_CAST(mr);
 
+	mr->dma = true;
 	mr->access = access;
 	mr->length = ULONG_MAX;
 	siw_mr_set_key(mr, mr->ibmr.lkey);
@@ -175,7 +176,7 @@ int siw_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 	struct siw_mr *mr = to_siw_mr(ibmr);
 	struct siw_device *dev = to_siw_device(mr->pd->device);
 
-	xa_erase(&dev->mrs, mr->index);
+	rhashtable_remove_fast(&dev->mrs, &mr->node, siw_mr_table);
 	siw_mr_set_key(mr, 0);
 	ib_umem_release(mr->umem);
 	kvfree_rcu(mr, rcu);

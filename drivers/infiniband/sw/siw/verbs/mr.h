@@ -14,13 +14,15 @@ struct siw_mr {
 	const struct ib_pd *pd;
 	struct ib_umem *umem;
 	struct rcu_head rcu;
+	struct rhash_head node;
 	u32 index;
 	u32 key;		/* 0 while it grants nothing */
+	bool dma;		/* addresses are the kernel's own, and it has no pages */
 
 	/* Read-held while bytes move. Nothing that waits nests inside it. */
 	rwlock_t lock;
 	u32 access;
-	u32 page_shift;		/* 0: addresses are the kernel's own */
+	u32 page_shift;
 	u32 first_offset;	/* of @iova, in the first page */
 	u64 iova;
 	u64 length;
@@ -33,6 +35,26 @@ struct siw_mr {
 	u32 prepared_pages;
 	u32 prepared_offset;
 	void *pages[];
+};
+
+/* An index is random, and so is its own hash. */
+static inline u32 siw_mr_hash(const void *index, u32 size, u32 seed)
+{
+	return *(const u32 *)index;
+}
+
+static inline int siw_mr_differs(struct rhashtable_compare_arg *arg, const void *mr)
+{
+	return ((const struct siw_mr *)mr)->index != *(const u32 *)arg->key;
+}
+
+static const struct rhashtable_params siw_mr_table = {
+	.head_offset = offsetof(struct siw_mr, node),
+	.key_offset = offsetof(struct siw_mr, index),
+	.key_len = sizeof(u32),
+	.hashfn = siw_mr_hash,
+	.obj_cmpfn = siw_mr_differs,
+	.automatic_shrinking = true,
 };
 
 static inline struct siw_mr *to_siw_mr(struct ib_mr *ibmr)

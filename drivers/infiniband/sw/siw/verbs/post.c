@@ -116,6 +116,19 @@ static int siw_post_one_send(struct siw_wr_ring *posted, const struct ib_send_wr
 }
 
 /*
+ * Is a task likely to post again before it sleeps? It is if it has several
+ * messages to answer, or has just sent one and heard nothing since. A worker then
+ * sends the lot in one packet. A client that polls would keep the worker waiting.
+ */
+static bool siw_post_more_likely(struct siw_qp *qp)
+{
+	u32 due = READ_ONCE(qp->answers_due);
+
+	return in_task() && qp->ibqp.recv_cq->poll_ctx != IB_POLL_DIRECT &&
+	       (due > 1 || (!due && READ_ONCE(qp->last_sent) == (u32)jiffies));
+}
+
+/*
  * A client may post under any lock, ours included if it does so from its
  * completion handler, so the work is left to softirq.
  */
@@ -153,7 +166,10 @@ int siw_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 				*bad_wr = wr;
 		}
 	}
-	siw_post_kick(qp);
+	if (siw_post_more_likely(qp))
+		siw_qp_defer(qp);
+	else
+		siw_post_kick(qp);
 	return err;
 }
 

@@ -22,6 +22,8 @@ struct siw_qp {
 	struct siw_grip grip;
 	struct siw_sq sq;
 	struct siw_rq rq;
+	u32 answers_due;		/* since a request was last sent: see post.c */
+	u32 last_sent;			/* in jiffies */
 	u32 flush_delay_us;
 	u32 events;			/* BIT(IB_EVENT_*) yet to be raised */
 	const char *end_reason;		/* why it failed, or lost its connection */
@@ -47,6 +49,18 @@ static inline struct siw_qp *to_siw_qp(struct ib_qp *ibqp)
 static inline bool siw_qp_is_user(const struct siw_qp *qp)
 {
 	return qp->sq.posted.ring.map;
+}
+
+/* A message, or the data of a READ, has come, and the client may answer it. */
+static inline void siw_qp_answer_due(struct siw_qp *qp)
+{
+	WRITE_ONCE(qp->answers_due, qp->answers_due + 1);
+}
+
+static inline void siw_qp_sent(struct siw_qp *qp)
+{
+	WRITE_ONCE(qp->answers_due, 0);
+	WRITE_ONCE(qp->last_sent, jiffies);
 }
 
 /* qp.c */

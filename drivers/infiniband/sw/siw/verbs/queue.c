@@ -62,6 +62,7 @@ static enum siw_wc_status siw_wqe_fill(struct siw_wqe *wqe, struct siw_sqe *sqe,
 	wqe->raddr = __READ_ONCE(sqe->raddr);
 	if (def->local) {
 		wqe->raddr = sqe->access;
+		wqe->flags &= ~SIW_WQE_INLINE;
 		return SIW_WC_SUCCESS;
 	}
 
@@ -118,18 +119,12 @@ struct siw_wqe *siw_sq_take(struct siw_qp *qp)
 	return wqe;
 }
 
-/*
- * A request's turn has come. Check its memory, so that a bad one sends nothing,
- * or carry it out if it is local. Return false if it has failed.
- */
-bool siw_sq_prepare(struct siw_qp *qp, struct siw_wqe *wqe)
+/* The part of siw_sq_prepare() that has to do with keys. */
+bool siw_sq_use_keys(struct siw_qp *qp, struct siw_wqe *wqe)
 {
 	u32 access = siw_opcodes[wqe->opcode].reads ? IB_ACCESS_LOCAL_WRITE : 0;
 	enum siw_fault fault = SIW_FAULT_NONE;
 	const struct ib_pd *pd = qp->ibqp.pd;
-
-	if (wqe->status)
-		return false;
 
 	if (wqe->opcode == SIW_OP_REG_MR)
 		fault = siw_key_register(&qp->grip, pd, wqe->rkey, wqe->raddr);
@@ -251,6 +246,7 @@ void siw_rq_complete(struct siw_qp *qp, u32 length, u8 flags, u32 invalidated)
 
 	cqe.inval_stag = invalidated;
 	rq->recv.taken = false;
+	siw_qp_answer_due(qp);
 	spin_lock(&rq->cq->lock);
 	siw_complete(qp, rq->cq, &rq->notify, &cqe);
 	spin_unlock(&rq->cq->lock);

@@ -84,11 +84,20 @@ bool siw_recv_take(struct siw_wr_ring *posted, struct siw_recv *recv);
 
 /* The rest needs the queue pair's lock. */
 struct siw_wqe *siw_sq_take(struct siw_qp *qp);
-bool siw_sq_prepare(struct siw_qp *qp, struct siw_wqe *wqe);
+bool siw_sq_use_keys(struct siw_qp *qp, struct siw_wqe *wqe);
 void siw_sq_complete(struct siw_qp *qp);
 bool siw_rq_take(struct siw_qp *qp);
 void siw_rq_complete(struct siw_qp *qp, u32 length, u8 flags, u32 invalidated);
 bool siw_queues_flush(struct siw_qp *qp);
 void siw_queues_discard(struct siw_qp *qp);
+
+/*
+ * A request's turn has come. Check its memory, so that a bad one sends nothing,
+ * or carry it out if it is local. Return false if it has failed.
+ */
+static inline bool siw_sq_prepare(struct siw_qp *qp, struct siw_wqe *wqe)
+{
+	return !wqe->status && ((wqe->flags & SIW_WQE_INLINE) || siw_sq_use_keys(qp, wqe));
+}
 
 #endif /* SIW_QUEUE_H */
