@@ -59,6 +59,8 @@ def parse() -> argparse.Namespace:
     add("--path", choices=("veth", "lo", "cable"),
         help="of all rows but NVMe-oF's (default: veth, but lo for rxe "
              "on the lts kernel)")
+    add("--rps", action="store_true",
+        help="receive from veth on the last CPU, not on the sender's")
     add("--qps", type=up_to(1024), default=1, metavar="N",
         help="queue pairs, or TCP connections (default: 1)")
     add("--window", type=up_to(16), default=2, metavar="N",
@@ -102,7 +104,7 @@ def make_plan(options: argparse.Namespace, mode: str) -> Plan:
                for name in options.rows},
         milliseconds=options.ms or MILLISECONDS[mode], qps=options.qps,
         window=options.window, deadline=options.deadline,
-        profile=options.profile)
+        profile=options.profile, rps=options.rps)
 
 
 def launcher(options: argparse.Namespace, plan: Plan) -> list[str]:

@@ -92,6 +92,15 @@ class Network:
             f"ip link add {name} type dummy", f"ip link delete {name}"))
         self._keep_mtu(stack, "lo")
 
+    def steer_to_last_cpu(self) -> None:
+        """Have the last CPU receive, as a card's interrupt would."""
+        mask = f"{1 << min(31, (os.cpu_count() or 1) - 1):x}"
+        for end in self._ends:
+            if end.own_netns:
+                self._system.run(
+                    "ip", "netns", "exec", end.name, "sh", "-c", f"echo {mask}"
+                    f" >/sys/class/net/{end.name}/queues/rx-0/rps_cpus")
+
     def set_mtu(self, mtu: int) -> None:
         """Give the whole path this MTU."""
         if mtu == self._mtu:

@@ -68,6 +68,7 @@ class Plan(TypedDict):
     window: int
     deadline: int
     profile: bool
+    rps: bool
 
 
 class Sample(TypedDict):

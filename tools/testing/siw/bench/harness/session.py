@@ -30,6 +30,9 @@ class Session:
         self._rows = [ROWS[name] for name in plan["paths"]]
         self._networks = {path: Network(self._system, stack, path)
                           for path in sorted(set(plan["paths"].values()))}
+        if plan["rps"]:
+            for network in self._networks.values():
+                network.steer_to_last_cpu()
         if any(row.nvme for row in self._rows):
             self._target = nvme.Target(self._system, stack)
         self._failed: set[tuple[str, str]] = set()
