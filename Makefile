@@ -58,8 +58,12 @@ test-all: export SIW_SLOW = 1
 test test-all:
 	@$(GUEST) test $(GUEST_OPTIONS) $(T)
 
+soak: export SIW_SOAK = 1
+soak: export SIW_SLOW = 1
+soak: K = new
 soak:
-	@SIW_SOAK=1 $(GUEST) test $(or $(GUEST_OPTIONS),--kernel new) $(or $(T),'churn_*')
+	@$(GUEST) test $(GUEST_OPTIONS) $(or $(T),'churn_[!s]*')
+	@$(if $(T),,$(GUEST) test $(GUEST_OPTIONS) --icount churn_scale)
 
 coverage:
 	@$(GUEST) test --coverage $(T)

@@ -66,6 +66,7 @@ def script(machine: qemu.Machine, driver: str, command: Sequence[str]) -> str:
         variables.setdefault("SIW_WAIT", str(90 * slowdown))
         variables.setdefault("SIW_PATIENCE", str(15 * slowdown))
         variables.pop("SIW_SLOW", None)
+        variables["SIW_SMALL"] = "1"
     if machine.icount:
         variables["SIW_ICOUNT"] = "1"
     lines = [f"export {name}={shlex.quote(value)}"

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
 #
-# Builds "fuzzer" (clang) or "replay" (any compiler) in OUTPUT, from the driver's
-# own source files.
+# Builds "fuzzer" (clang), "replay" or "doorbell" (any compiler) in OUTPUT, from
+# the driver's own source files.
 
 OUTPUT ?= .
 TOP := ../../../..
@@ -15,8 +15,8 @@ FLAGS := -std=gnu11 -g -msse4.2 -Wall -Werror -Wno-address-of-packed-member \
 	-fno-strict-aliasing -fno-sanitize-recover=all -include kernel.h \
 	-I$(DRIVER) -I$(TOP)/include/uapi -I$(OUTPUT)/empty
 
-$(OUTPUT)/replay: replay.c $(SOURCES) $(HEADERS) $(OUTPUT)/empty
-	$(CC) $(FLAGS) -fsanitize=address,undefined -o $@ replay.c $(SOURCES)
+$(OUTPUT)/replay $(OUTPUT)/doorbell: $(OUTPUT)/%: %.c $(SOURCES) $(HEADERS) $(OUTPUT)/empty
+	$(CC) $(FLAGS) -fsanitize=address,undefined -o $@ $< $(SOURCES)
 
 $(OUTPUT)/fuzzer: $(SOURCES) $(HEADERS) $(OUTPUT)/empty
 	clang $(FLAGS) -O2 -fsanitize=fuzzer,address,undefined -o $@ $(SOURCES)

@@ -45,7 +45,7 @@
 /* With one thread there is nothing to order. */
 #define smp_load_acquire(pointer) (*(pointer))
 #define smp_store_release(pointer, value) (*(pointer) = (value)) /* likewise */
-#define smp_mb() /* likewise */
+#define smp_mb() world_barrier() /* likewise, but a test may act there */
 #define cmpxchg __sync_val_compare_and_swap
 #define array_index_nospec(index, ...) (index)
 #define rcu_dereference_protected(pointer, ...) (pointer)
@@ -114,6 +114,8 @@ static inline u32 align_up(u32 value, u32 to)
 #define write_unlock spin_unlock
 #define lockdep_assert_held(lock) assert(*(lock))
 #define lockdep_assert_in_softirq()
+#define lockdep_assert assert
+#define jhash_1word(word, ...) (word)
 
 #define atomic_t int
 #define refcount_t int
@@ -206,6 +208,7 @@ static inline void *rhashtable_lookup_fast(struct rhashtable *table, const u32 *
 }
 
 u32 crc32c(u32 crc, const void *data, size_t length);
+void world_barrier(void);
 
 /* Tracepoints are off. */
 #define SIW_TRACE_H

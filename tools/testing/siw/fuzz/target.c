@@ -74,6 +74,7 @@ static enum siw_end transmit(struct siw_conn *conn, const struct setup *setup)
 	if (conn->tx.held && !conn->rx.heard)
 		return SIW_END_NONE;
 
+	siw_key_release(&conn->qp->grip);
 	siw_tx_stage(conn, 600, setup->mss);
 	conn->qp->sq.sent = conn->tx.next;
 	siw_sq_complete(conn->qp);

@@ -127,6 +127,13 @@ void world_create(void)
 	post(SIW_OP_SEND, 0, FAST, 8);
 }
 
+void world_barrier(void)
+{
+	if (world.before_barrier)
+		world.before_barrier();
+	world.before_barrier = NULL;
+}
+
 void world_observe(const void *data, size_t size)
 {
 	world.digest = crc32c(world.digest, data, size);

@@ -28,6 +28,9 @@ struct world {
 	size_t input_size;
 	u32 piece;
 
+	/* What another processor does just before the driver's next full barrier. */
+	void (*before_barrier)(void);
+
 	u64 sends_completed;
 	u64 receives_completed;
 

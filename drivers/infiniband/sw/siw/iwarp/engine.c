@@ -163,7 +163,10 @@ static void siw_engine_wait_for_memory(struct siw_conn *conn)
 	siw_qp_retry(conn->qp, &conn->tx.delay_us);
 }
 
-/* Empty the stage, and complete what was in it. If not, see that there is another try. */
+/*
+ * Empty the stage, and complete what was in it; if TCP will not take it all, see that
+ * there is another try. Return whether to go on: a completion may overflow its CQ.
+ */
 static bool siw_engine_send(struct siw_conn *conn)
 {
 	struct siw_tx *tx = &conn->tx;
@@ -175,7 +178,7 @@ static bool siw_engine_send(struct siw_conn *conn)
 	if (likely(!err)) {
 		qp->sq.sent = tx->next;
 		siw_sq_complete(qp);
-		return true;
+		return siw_engine_live(conn);
 	}
 
 	if (err != -EAGAIN) {
@@ -210,6 +213,7 @@ static bool siw_engine_transmit(struct siw_conn *conn)
 	struct sock *sk = conn->sk;
 	int budget = SIW_TX_BUDGET;
 
+	siw_key_release(&qp->grip);
 	conn->rx.wakes_tx = false;
 	if (unlikely(conn->error))
 		return false;
@@ -234,7 +238,7 @@ static bool siw_engine_transmit(struct siw_conn *conn)
 
 		if (unlikely(tx->stop == SIW_TX_FAILED))
 			siw_engine_fail(conn, tx->end);
-		if (!sent || !siw_engine_live(conn))
+		if (!sent || tx->stop == SIW_TX_FAILED)
 			return false;
 		if (unlikely(tx->stop == SIW_TX_NO_MEMORY)) {
 			siw_engine_wait_for_memory(conn);

@@ -304,6 +304,8 @@ void siw_tx_stage(struct siw_conn *conn, u32 budget, u32 mss)
 	struct siw_tx *tx = &conn->tx;
 
 	lockdep_assert_held(&conn->qp->lock);
+	/* A region's lock nests in the stage's. */
+	lockdep_assert(!conn->qp->grip.locked);
 
 	mss = max(mss, SIW_TX_MIN_ROOM);
 	tx->max_fpdu = conn->terms.siw ? conn->terms.max_fpdu : min(conn->terms.max_fpdu, mss);

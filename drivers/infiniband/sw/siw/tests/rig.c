@@ -23,7 +23,8 @@ static void siw_rig_destroy(void *data)
 	struct siw_rig *rig = data;
 
 	siw_stage_drop(&rig->conn.tx.stage);
-	siw_dereg_mr(rig->mr, NULL);
+	if (rig->mr)
+		siw_dereg_mr(rig->mr, NULL);
 	siw_destroy_qp(&rig->qp.ibqp, NULL);
 	siw_destroy_cq(&rig->cq.ibcq, NULL);
 	rhashtable_destroy(&rig->dev.mrs);

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
 /* Rings, keys, bounds and lengths. */
+#include <linux/delay.h>
+
 #include "rig.h"
 
 #define ROUNDS 5000
@@ -178,11 +180,87 @@ static void lengths_add_up_without_wrapping(struct kunit *test)
 	}
 }
 
+struct withdrawal {
+	struct work_struct work;
+	struct siw_rig *rig;
+	struct ib_mr *mr;
+	bool done;
+};
+
+static void deregister(struct work_struct *work)
+{
+	struct withdrawal *withdrawal = container_of(work, struct withdrawal, work);
+
+	siw_dereg_mr(withdrawal->mr, NULL);
+	WRITE_ONCE(withdrawal->done, true);
+}
+
+static void invalidate(struct work_struct *work)
+{
+	struct withdrawal *withdrawal = container_of(work, struct withdrawal, work);
+	struct siw_grip grip = {};
+
+	local_bh_disable();
+	siw_key_invalidate(&grip, &withdrawal->rig->pd, withdrawal->mr->lkey, false);
+	local_bh_enable();
+	WRITE_ONCE(withdrawal->done, true);
+}
+
+/* Another processor withdraws the key while a step holds it. */
+static void expect_to_wait(struct kunit *test, struct siw_rig *rig, work_func_t withdraw)
+{
+	struct withdrawal withdrawal = { .rig = rig, .mr = rig->mr };
+	struct siw_sge sge = { rig->mr->iova, 1, rig->mr->lkey };
+	enum siw_fault fault;
+	bool early;
+
+	INIT_WORK_ONSTACK(&withdrawal.work, withdraw);
+	siw_qp_lock(&rig->qp);
+	fault = siw_key_check(&rig->qp.grip, &rig->pd, &sge, 0);
+	schedule_work_on(cpumask_any_but(cpu_online_mask, smp_processor_id()), &withdrawal.work);
+	for (int ms = 0; ms < 5000 && READ_ONCE(to_siw_mr(rig->mr)->key); ms++)
+		mdelay(1);
+	mdelay(50);
+	early = READ_ONCE(withdrawal.done);
+	siw_qp_unlock(&rig->qp);
+	flush_work(&withdrawal.work);
+	destroy_work_on_stack(&withdrawal.work);
+
+	KUNIT_EXPECT_EQ(test, fault, SIW_FAULT_NONE);
+	KUNIT_EXPECT_FALSE(test, early);
+}
+
+static void withdrawing_waits_for_a_step(struct kunit *test)
+{
+	struct siw_rig *rig;
+
+	if (num_online_cpus() < 2)
+		kunit_skip(test, "needs two processors");
+
+	rig = siw_rig_create(test);
+	expect_to_wait(test, rig, invalidate);
+	KUNIT_ASSERT_EQ(test, siw_rig_register(rig, RIG_RIGHTS), SIW_FAULT_NONE);
+	expect_to_wait(test, rig, deregister);
+	rig->mr = NULL;
+}
+
+/* A process sees its keys, and could keep only those that are alike. */
+static void alike_keys_spread_over_buckets(struct kunit *test)
+{
+	u32 buckets = 0;
+
+	for (u32 index = 0; index < 64 << 12; index += 1 << 12)
+		buckets |= BIT(siw_mr_hash(&index, sizeof(index), 1) % 32);
+	KUNIT_EXPECT_GT(test, hweight32(buckets), 16);
+}
+
 static struct kunit_case siw_verbs_cases[] = {
 	KUNIT_CASE(ring_sizes),
 	KUNIT_CASE(ring_keeps_order_as_positions_wrap),
 	KUNIT_CASE(key_domain_and_rights),
 	KUNIT_CASE(key_dies_even_while_gripped),
+	KUNIT_CASE(withdrawing_waits_for_a_step),
+	KUNIT_CASE(alike_keys_spread_over_buckets),
 	KUNIT_CASE(bounds_and_overflow),
 	KUNIT_CASE(registration_longer_than_its_pages),
 	KUNIT_CASE(lengths_add_up_without_wrapping),

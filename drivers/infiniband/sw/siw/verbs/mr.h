@@ -37,10 +37,9 @@ struct siw_mr {
 	void *pages[];
 };
 
-/* An index is random, and so is its own hash. */
 static inline u32 siw_mr_hash(const void *index, u32 size, u32 seed)
 {
-	return *(const u32 *)index;
+	return jhash_1word(*(const u32 *)index, seed);
 }
 
 static inline int siw_mr_differs(struct rhashtable_compare_arg *arg, const void *mr)

@@ -115,6 +115,12 @@ static int siw_post_one_send(struct siw_wr_ring *posted, const struct ib_send_wr
 	return 0;
 }
 
+/* Only ib_alloc_cq() tells how a client waits. */
+static bool siw_client_sleeps(const struct ib_cq *cq)
+{
+	return cq->wc && cq->poll_ctx != IB_POLL_DIRECT;
+}
+
 /*
  * Is a task likely to post again before it sleeps? It is if it has several
  * messages to answer, or has just sent one and heard nothing since. A worker then
@@ -124,8 +130,8 @@ static bool siw_post_more_likely(struct siw_qp *qp)
 {
 	u32 due = READ_ONCE(qp->answers_due);
 
-	return in_task() && qp->ibqp.recv_cq->poll_ctx != IB_POLL_DIRECT &&
-	       (due > 1 || (!due && READ_ONCE(qp->last_sent) == (u32)jiffies));
+	return in_task() && (due > 1 || (!due && READ_ONCE(qp->last_sent) == (u32)jiffies)) &&
+	       siw_client_sleeps(qp->ibqp.send_cq) && siw_client_sleeps(qp->ibqp.recv_cq);
 }
 
 /*

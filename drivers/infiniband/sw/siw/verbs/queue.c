@@ -5,8 +5,6 @@
 #include "srq.h"
 #include "trace.h"
 
-#define SIW_FLUSH_BUDGET	1024	/* requests per queue and step */
-
 /* Size a ring of entries with @header bytes before their SGEs, and say what it holds. */
 int siw_wr_ring_create(struct siw_wr_ring *posted, size_t header, u32 *max_wr, u32 *max_sge,
 		       struct ib_udata *udata)

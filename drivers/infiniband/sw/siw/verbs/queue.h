@@ -6,6 +6,8 @@
 #include "opcode.h"
 #include "ring.h"
 
+#define SIW_FLUSH_BUDGET	1024	/* requests per queue and step */
+
 struct siw_cq;
 struct siw_qp;
 

@@ -11,6 +11,8 @@
 #include "qp.h"
 
 #define SIW_RUN_STEPS		16	/* before a task hands over to a worker */
+/* Enough for all posted and active requests, since events must follow the flush. */
+#define SIW_FLUSH_STEPS		(2 * SIW_MAX_WR / SIW_FLUSH_BUDGET)
 #define SIW_RETRY_MIN_US	16
 #define SIW_RETRY_MAX_US	(8 * USEC_PER_MSEC)
 #define SIW_FLUSH_MIN_US	USEC_PER_MSEC
@@ -90,7 +92,9 @@ static bool siw_qp_step(struct siw_qp *qp)
 
 void siw_qp_run(struct siw_qp *qp)
 {
-	for (int i = 0; i < SIW_RUN_STEPS; i++) {
+	int steps = READ_ONCE(qp->state) == IB_QPS_ERR ? SIW_FLUSH_STEPS : SIW_RUN_STEPS;
+
+	while (steps--) {
 		if (!siw_qp_step(qp))
 			return;
 		cond_resched();

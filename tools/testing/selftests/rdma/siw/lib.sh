@@ -7,6 +7,7 @@
 #
 # SIW_MTU	MTU of the interfaces (1500)
 # SIW_SLOW	1 adds the slow cases
+# SIW_SMALL	1 shrinks what takes a debug kernel too long
 # SIW_WAIT	seconds that any one program or wait may take (90; slow: 300)
 
 [ "${SIW_SLOW-}" != 1 ] || : "${SIW_WAIT:=300}"

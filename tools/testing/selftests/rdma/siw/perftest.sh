@@ -7,7 +7,9 @@
 source "$(dirname "$0")/lib.sh"
 
 PORT=18515
-LARGEST=$((8 << 20))
+# A debug kernel is slow to map memory.
+MIB=$((${SIW_SMALL:-0} ? 1 : 8))
+LARGEST=$((MIB << 20))
 
 # perftest LAST_SIZE PROGRAM OPTION...
 perftest()
@@ -23,7 +25,7 @@ perftest()
 siw_setup
 for program in ib_{send,write,read}_{lat,bw}; do
 	tap_case "$program, 2 B" perftest 2 "$program" --size 2 --iters 20
-	tap_case "$program, 8 MiB" \
+	tap_case "$program, $MIB MiB" \
 		perftest $LARGEST "$program" --size $LARGEST --iters 5
 	tap_slow_case "$program, every power of two" \
 		perftest $LARGEST "$program" --all --iters 5

@@ -190,6 +190,22 @@ static void overflow(int side)
 	expect_working(apart);
 }
 
+/* The longest queue takes many steps to flush. */
+static void flush_precedes_disconnect(void)
+{
+	const int depth = 32768;
+	struct ibv_wc *wc = zalloc(depth * sizeof(*wc));
+	struct pair pair = pair_new(OPTS(.depth = depth), NULL);
+	struct span sink = whole(buf_new(CLIENT, 1));
+
+	for (int id = 0; id < depth; id++)
+		post_recv(pair.client, id, sink);
+	end_disconnect(pair.server);
+	expect_cm_event(pair.client, RDMA_CM_EVENT_DISCONNECTED);
+	CHECK_EQ(ibv_poll_cq(pair.client->recv_cq, depth, wc), depth);
+	CHECK_EQ(wc[depth - 1].status, IBV_WC_WR_FLUSH_ERR);
+}
+
 static const struct test_case cases[] = {
 	CASE(arm_next),
 	CASE(arm_solicited),
@@ -198,6 +214,7 @@ static const struct test_case cases[] = {
 	CASE(first_and_last_vector),
 	CASE(shared),
 	CASE(exactly_full),
+	CASE(flush_precedes_disconnect),
 	CASES(overflow, side_name, 2),
 };
 

@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
-/* A fork, a deregistration or a kill, while a relay holds a message half-way. */
+/* A fork, a deregistration, a kill or an overflow, while a relay holds a message half-way. */
 
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include "lib_admin.h"
+#include "lib_churn.h"
 #include "lib_relay.h"
-#include "lib_work.h"
 
 /* The rest is more than the sockets hold, at the size that the script gives them. */
 #define MESSAGE_LEN	MIB
@@ -171,11 +170,57 @@ static void killed(int op)
 	expect_working(pair_new(NULL, NULL));
 }
 
+static long messages_sent(void)
+{
+	/* The core caches counters for a moment. */
+	linger();
+	return churn_read(text_of("/sys/class/infiniband/%s/ports/1/hw_counters/tx_messages",
+				  getenv("SIW_CLIENT_LINK")), "");
+}
+
+static bool completes_soon(struct ibv_cq *cq)
+{
+	struct ibv_wc wc;
+
+	if (ibv_poll_cq(cq, 1, &wc))
+		return true;
+	linger();
+	return ibv_poll_cq(cq, 1, &wc);
+}
+
+/* The request that waited for the socket overflows the CQ. Those behind it must stay unsent. */
+static void overflow_behind_full_socket(void)
+{
+	struct span near = whole(buf_new(CLIENT, 8 * KIB)), far = whole(buf_new(SERVER, 8 * KIB));
+	struct ibv_cq *cq = cq_new(CLIENT, 4, 0);
+	struct pair filler = pair_new(OPTS(.send_cq = cq), NULL);
+	struct pair held =
+		pair_from(client_new(relay_start(RELAY_MAX_STEP), OPTS(.send_cq = cq)), NULL);
+	long sent;
+
+	far.buf->scratch = true;
+	relay_allow(KIB);
+	do {
+		post_write(held.client, 1, near, far);
+	} while (completes_soon(cq));
+	for (int i = 0; i < DEFAULT_DEPTH / 2; i++)
+		post_write(held.client, 1, near, far);
+	for (int i = 0; i < cq->cqe; i++)
+		POST(filler.client, .opcode = IBV_WR_RDMA_WRITE);
+
+	sent = messages_sent();
+	relay_allow(RELAY_UNLIMITED);
+	expect_async(CLIENT, cq, IBV_EVENT_CQ_ERR);
+	expect_both_down(held);
+	CHECK_EQ(messages_sent(), sent);
+}
+
 static const struct test_case cases[] = {
 	CASES(forked, op_name, NUM_OPS),
 	CASES(sink_deregistered, op_name, NUM_OPS),
 	CASES(source_deregistered, op_name, NUM_OPS),
 	CASES(killed, op_name, NUM_OPS),
+	CASE(overflow_behind_full_socket),
 };
 
 int main(int argc, char **argv)

@@ -424,6 +424,21 @@ static void remote_dma_region(struct end *client, struct end *server)
 	refused(client, IB_WR_RDMA_WRITE, server->dma, server->pd->local_dma_lkey);
 }
 
+/* A client that spins on its CQ would keep a worker from ever sending its requests. */
+static void polling_without_sleep(struct end *client, struct end *server)
+{
+	struct request write;
+	struct ib_wc wc;
+
+	prepare(&write, server, IB_WR_RDMA_WRITE, NULL);
+	execute(server, &write.rdma.wr, IB_WC_RDMA_WRITE);
+	for (int i = 0; i < QUEUE_DEPTH; i++) {
+		guard(preempt)();
+		post(server, &write.rdma.wr);
+		expect(ib_poll_cq(server->cq, 1, &wc) == 1);
+	}
+}
+
 const struct test_case test_cases[] = {
 	{ "sends and receives with 7 to 16 SGEs", many_sges },
 	{ "receives with 7 to 16 SGEs on an SRQ", many_sges, USE_SRQ },
@@ -438,6 +453,7 @@ const struct test_case test_cases[] = {
 	{ "READ with invalidate", read_with_invalidate },
 	{ "READ into 16 SGEs, and WRITE from as many", scattered_rdma },
 	{ "posting with interrupts disabled", interrupts_disabled },
+	{ "posting and polling without a sleep", polling_without_sleep, PLAIN_CQ },
 	{ "posting after a failure", post_after_failure },
 	{ "ib_drain_qp", drain },
 	{ "ib_drain_qp on an SRQ", drain_on_srq, USE_SRQ },

@@ -95,6 +95,7 @@ struct ib_qp_init_attr end_qp_attr(struct end *end)
 static bool end_create(struct end *end, unsigned int options)
 {
 	struct ib_srq_init_attr srq = { .attr = { .max_wr = QUEUE_DEPTH, .max_sge = MAX_SGE } };
+	struct ib_cq_init_attr cq = { .cqe = 4 * QUEUE_DEPTH };
 	struct ib_device *device = end->id->device;
 	struct ib_qp_init_attr attr;
 
@@ -108,8 +109,12 @@ static bool end_create(struct end *end, unsigned int options)
 	end->mr = made(ib_alloc_mr(end->pd, IB_MR_TYPE_MEM_REG, MAX_SGE), "a region");
 	if (options & USE_SRQ)
 		end->srq = made(ib_create_srq(end->pd, &srq), "an SRQ");
-	end->cq = options & SHARE_CQ ? end->peer->cq :
-		  made(ib_alloc_cq(device, end, 4 * QUEUE_DEPTH, 0, IB_POLL_DIRECT), "a CQ");
+	if (options & SHARE_CQ)
+		end->cq = end->peer->cq;
+	else if (options & PLAIN_CQ)
+		end->cq = made(ib_create_cq(device, NULL, NULL, end, &cq), "a CQ");
+	else
+		end->cq = made(ib_alloc_cq(device, end, cq.cqe, 0, IB_POLL_DIRECT), "a CQ");
 	if (test_failed())
 		return false;
 	/* ib_drain_qp() needs this kind of CQ, whose own handler only warns. */
@@ -164,7 +169,9 @@ static void end_destroy(struct end *end)
 {
 	if (end->srq)
 		ib_destroy_srq(end->srq);
-	if (end->cq && end->cq->cq_context == end)
+	if (end->cq && !end->cq->wc)
+		ib_destroy_cq(end->cq);
+	else if (end->cq && end->cq->cq_context == end)
 		ib_free_cq(end->cq);
 	if (end->mr)
 		expect(!ib_dereg_mr(end->mr));

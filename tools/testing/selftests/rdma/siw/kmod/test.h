@@ -19,6 +19,7 @@
 
 #define USE_SRQ		BIT(0)	/* at the server */
 #define SHARE_CQ	BIT(1)	/* between both ends */
+#define PLAIN_CQ	BIT(2)	/* from ib_create_cq(), at the server */
 
 /* Pieces of an end's memory, which count as one run of bytes. */
 struct layout {
