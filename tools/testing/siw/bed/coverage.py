@@ -46,11 +46,9 @@ def lines_run() -> dict[str, dict[int, bool]]:
         report = json.loads(output("gcov", "--json-format", "--stdout",
                                    counts))
         for file in report["files"]:
-            _, ours, source = file["file"].rpartition("/sw/siw/")
-            if not ours and "/" != file["file"][0] and (
-                    objects / source).exists():
-                ours = "relative"
-            if not ours or source.startswith("tests/"):
+            source = file["file"].rpartition("/sw/siw/")[2]
+            if (source.startswith(("/", "tests/"))
+                    or not (objects / source).exists()):
                 continue
             lines = files[os.path.normpath(source)]
             for line in file["lines"]:

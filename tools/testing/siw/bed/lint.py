@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
 """Run every linter; any output from a compiler or from sparse fails."""
 
+import os
 import shutil
 import subprocess
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Sequence
 
@@ -80,7 +82,9 @@ def run() -> int:
                  *typed],
         "Sphinx": [TOOLS / "htmldocs"],
     }
-    failed = [name for name, line in commands.items() if not passes(line)]
+    with ThreadPool(len(os.sched_getaffinity(0))) as pool:
+        results = pool.map(passes, commands.values(), chunksize=1)
+    failed = [name for name, passed in zip(commands, results) if not passed]
     for leftover in SRC.glob(".checkpatch-camelcase.*"):
         leftover.unlink()
     failed += [f"the build on {name}" for name in kernels.SUITES

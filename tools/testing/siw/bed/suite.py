@@ -61,7 +61,8 @@ def run(machines: list[Machine], driver: str, names: list[str]) -> tap.Tally:
     busy = [name for name in single if name in BUSY and len(stock) > 1]
     light = [name for name in single if name not in busy]
     sessions = run_side_by_side(stock, driver, light, 1)
-    sessions += run_side_by_side(stock, driver, busy, machines[0].cpus)
+    sessions += run_side_by_side(interop.choose(stock), driver, busy,
+                                 machines[0].cpus)
     for machine in machines:
         if single and machine not in stock:
             sessions += run_shared_out(machine, driver, single)
