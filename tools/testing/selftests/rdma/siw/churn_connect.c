@@ -2,7 +2,8 @@
 /*
  * Rounds of connect, accept or reject, a message each way, and close. In most,
  * one end is the victim, and leaves at a random point. Its peer must never be
- * left waiting. Each end is a process, which plays until a round kills it.
+ * left waiting, but for one case in next_answer(). Each end is a process, which
+ * plays until a round kills it.
  */
 
 #include <poll.h>
@@ -122,6 +123,27 @@ static void converse(struct lean_end *end)
 		CHECK_EQ(lean_event().event, RDMA_CM_EVENT_DISCONNECTED);
 }
 
+static int connect_timeout_s(void)
+{
+	return patience_seconds() * 2 / 3;
+}
+
+/*
+ * The core drops a request that is still queued when its listener goes, and does
+ * not tell the driver. Only then may the answer take until the deadline.
+ */
+static struct rdma_cm_event next_answer(void)
+{
+	time_t start = time(NULL);
+	struct rdma_cm_event event = lean_event();
+
+	if (event.status && time(NULL) - start >= connect_timeout_s() - 1) {
+		CHECK(is_victim(SERVER) && (plan.fate == KILLED || plan.step == STARTED));
+		note("round %d: the request went with its listener", plan.round);
+	}
+	return event;
+}
+
 static void call(struct lean_end *client)
 {
 	struct rdma_cm_event event;
@@ -132,7 +154,7 @@ static void call(struct lean_end *client)
 	CHECK(lean_connect(client));
 	if (leaves(client, ASKED))
 		return;
-	event = lean_event();
+	event = next_answer();
 	if (leaves(client, ANSWERED))
 		return;
 
@@ -258,6 +280,7 @@ static void come_and_go(void)
 	eventfd_t count;
 
 	churn_begin();
+	admin_set("connect_timeout_ms", 1000 * connect_timeout_s());
 	listening = eventfd(0, 0);
 	client_finished = eventfd(0, 0);
 	CHECK(listening >= 0 && client_finished >= 0);

@@ -111,6 +111,11 @@ char *text_of(const char *format, ...)
 	return text;
 }
 
+int patience_seconds(void)
+{
+	return patience_s;
+}
+
 bool keep_waiting(struct wait *wait)
 {
 	struct timespec now;

@@ -76,6 +76,7 @@ struct wait {
 	time_t deadline;
 };
 
+int patience_seconds(void);
 bool keep_waiting(struct wait *wait);
 bool wait_readable(int fd);
 bool is_readable(int fd);
