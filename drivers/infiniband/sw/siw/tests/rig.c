@@ -81,6 +81,8 @@ struct siw_rig *siw_rig_create(struct kunit *test)
 	rig->cq.ibcq.device = ibdev;
 	rig->qp.ibqp.device = ibdev;
 	rig->qp.ibqp.pd = &rig->pd;
+	rig->qp.ibqp.send_cq = &rig->cq.ibcq;
+	rig->qp.ibqp.recv_cq = &rig->cq.ibcq;
 	qp_attr.send_cq = &rig->cq.ibcq;
 	qp_attr.recv_cq = &rig->cq.ibcq;
 	KUNIT_ASSERT_EQ(test, siw_create_cq(&rig->cq.ibcq, &cq_attr, NULL), 0);

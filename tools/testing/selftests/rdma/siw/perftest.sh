@@ -7,7 +7,7 @@
 source "$(dirname "$0")/lib.sh"
 
 PORT=18515
-# A debug kernel is slow to map memory.
+# A debug kernel is slow to start programs and to map memory: each gets one size.
 MIB=$((${SIW_SMALL:-0} ? 1 : 8))
 LARGEST=$((MIB << 20))
 
@@ -24,9 +24,11 @@ perftest()
 
 siw_setup
 for program in ib_{send,write,read}_{lat,bw}; do
-	tap_case "$program, 2 B" perftest 2 "$program" --size 2 --iters 20
-	tap_case "$program, $MIB MiB" \
-		perftest $LARGEST "$program" --size $LARGEST --iters 5
+	[[ $MIB = 1 && $program = *_lat ]] ||
+		tap_case "$program, $MIB MiB" \
+			perftest $LARGEST "$program" --size $LARGEST --iters 5
+	[[ $MIB = 1 && $program = *_bw ]] ||
+		tap_case "$program, 2 B" perftest 2 "$program" --size 2 --iters 20
 	tap_slow_case "$program, every power of two" \
 		perftest $LARGEST "$program" --all --iters 5
 done
