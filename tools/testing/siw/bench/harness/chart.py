@@ -51,6 +51,7 @@ def draw(table: Table) -> str:
     parts += [f'<path d="M{position(1):.0f} {TOP - 6}V{y}" stroke="black"/>',
               text(position(1) - 12, y + 14, "TCP")]
     return "\n".join([
+        "<!-- SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause -->",
         '<svg xmlns="http://www.w3.org/2000/svg" font-family="sans-serif" '
         f'font-size="12" width="{WIDTH}" height="{y + 24}">',
         '<rect width="100%" height="100%" fill="white"/>', *parts, "</svg>\n"])

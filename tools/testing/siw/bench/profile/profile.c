@@ -14,7 +14,7 @@
 
 #define MAX_BLOCKS	(1 << 22)
 #define MAX_SYMBOLS	(1 << 20)
-#define LINES		60
+#define LINES		30
 
 /* Debian does not ship <qemu-plugin.h>. This much of version 4 is enough. */
 int qemu_plugin_version = 4;
@@ -36,6 +36,7 @@ static struct symbol {
 	uint64_t address;
 	uint64_t instructions;
 	char name[64];
+	char module[32];
 } symbols[MAX_SYMBOLS];
 
 static size_t num_blocks, num_symbols;
@@ -73,10 +74,11 @@ static void read_symbols(void)
 
 	if (!file)
 		err(1, "%s", symbols_file);
-	*symbol++ = (struct symbol){ .name = "(user space)" };
+	*symbol++ = (struct symbol){ .name = "(user)", .module = "(user)" };
 	while (symbol < symbols + MAX_SYMBOLS && fgets(line, sizeof(line), file)) {
-		symbol->instructions = 0;
-		if (sscanf(line, "%lx %*[tTwW] %63s", &symbol->address, symbol->name) == 2)
+		*symbol = (struct symbol){ .module = "[kernel]" };
+		if (sscanf(line, "%lx %*[tTwW] %63s %31s", &symbol->address, symbol->name,
+			   symbol->module) >= 2)
 			symbol++;
 	}
 	fclose(file);
@@ -88,6 +90,27 @@ static void start(unsigned int cpu, void *data)
 {
 	for (size_t i = 0; i < num_blocks; i++)
 		blocks[i].runs = 0;
+}
+
+/* Uses the counts up. They are sorted, so those that are 0 come last. */
+static void show_modules(uint64_t total)
+{
+	struct symbol *end = symbols;
+
+	while (end->instructions)
+		end++;
+	for (struct symbol *first = symbols; first < end; first++) {
+		uint64_t sum = 0;
+
+		for (struct symbol *each = first; each < end; each++) {
+			if (!strcmp(each->module, first->module)) {
+				sum += each->instructions;
+				each->instructions = 0;
+			}
+		}
+		if (sum)
+			fprintf(stderr, "%8.2f%% all_of_%s\n", 100.0 * sum / total, first->module);
+	}
 }
 
 static void stop(unsigned int cpu, void *data)
@@ -106,6 +129,7 @@ static void stop(unsigned int cpu, void *data)
 	for (int i = 0; i < LINES; i++)
 		fprintf(stderr, "%8.2f%% %s\n", 100.0 * symbols[i].instructions / total,
 			symbols[i].name);
+	show_modules(total);
 }
 
 static void count(unsigned int cpu, void *block)
