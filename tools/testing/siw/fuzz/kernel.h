@@ -30,6 +30,7 @@
 #define SZ_16K 0x4000U
 
 #define __packed __attribute((packed))
+#define __maybe_unused __attribute((unused))
 #define noinline
 #define __percpu
 #define __rcu
@@ -187,12 +188,14 @@ struct rhash_head { int unused; };
 struct xarray { int unused; };
 
 struct rhashtable { void *slots[8]; };
+
 struct rhashtable_compare_arg { const void *key; };
 
 struct rhashtable_params {
 	size_t head_offset, key_offset, key_len, automatic_shrinking;
 	void *hashfn, *obj_cmpfn;
 };
+
 struct sock { int sk_state, sk_shutdown; };
 struct ib_pd { struct ib_device *device; };
 struct ib_qp { struct ib_pd *pd; struct ib_srq *srq; };

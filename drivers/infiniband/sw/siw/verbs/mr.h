@@ -47,7 +47,7 @@ static inline int siw_mr_differs(struct rhashtable_compare_arg *arg, const void 
 	return ((const struct siw_mr *)mr)->index != *(const u32 *)arg->key;
 }
 
-static const struct rhashtable_params siw_mr_table = {
+static const struct rhashtable_params siw_mr_table __maybe_unused = {
 	.head_offset = offsetof(struct siw_mr, node),
 	.key_offset = offsetof(struct siw_mr, index),
 	.key_len = sizeof(u32),

@@ -30,7 +30,7 @@ class Interface(NamedTuple):
 
 # Client first, server last. Traffic to a local address crosses lo, whatever
 # interface has that address and the link.
-PATHS = {
+PATHS: dict[str, tuple[Interface, ...]] = {
     "veth": (Interface("siwbench0", "198.18.0.1", True),
              Interface("siwbench1", "198.18.0.2", True)),
     "lo": (Interface("siwbench2", "198.18.1.1", False),),
@@ -48,7 +48,7 @@ class Network:
         if path == "cable":
             self._take_cable(stack)
             return
-        self._ends = PATHS[path]
+        self._ends: tuple[Interface, ...] = PATHS[path]
         self.client, self.server = self._ends[0], self._ends[-1]
         if path == "veth":
             self._add_veth(stack)
@@ -73,7 +73,7 @@ class Network:
                 name and local and remote):
             raise Failure("set SIW_ROLE to client or server, SIW_NETDEV, "
                           "SIW_LOCAL_ADDR and SIW_REMOTE_ADDR")
-        self._ends: tuple[Interface, ...] = (Interface(name, local, False),)
+        self._ends = (Interface(name, local, False),)
         self.server = Interface(
             name, local if self.role == "server" else remote, False)
         self._keep_mtu(stack, name)

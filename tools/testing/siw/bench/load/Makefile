@@ -15,6 +15,6 @@ $(O)/siw-load: $(SOURCES) load.h mark.h Makefile
 	mkdir -p $(O)
 	$(CC) $(CFLAGS) -o $@ $(SOURCES) $(LDLIBS)
 
-$(O)/profile.so: ../profile/profile.c mark.h Makefile
+$(O)/profile.so: ../profile/profile.c ../profile/qemu.h mark.h Makefile
 	mkdir -p $(O)
 	$(CC) $(CFLAGS) -Wno-unused-parameter -shared -fPIC -o $@ $<

@@ -7,9 +7,9 @@
 #define MARK_STOP	0x0277697300841f0f
 
 #ifdef __x86_64__
-#define mark(code) asm volatile(".quad %P0" : : "n"(code) : "memory")
+#define mark(code) ({ asm volatile(".quad %P0" : : "n"(code) : "memory"); })
 #else
-#define mark(code) ((void)0)
+#define mark(code) ((void)(code))
 #endif
 
 #endif

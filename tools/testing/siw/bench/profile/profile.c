@@ -11,20 +11,13 @@
 #include <string.h>
 
 #include "../load/mark.h"
+#include "qemu.h"
 
-#define MAX_BLOCKS	(1 << 22)
-#define MAX_SYMBOLS	(1 << 20)
+#define MAX_BLOCKS	4000000
+#define MAX_SYMBOLS	1000000
 #define LINES		30
 
-/* Debian does not ship <qemu-plugin.h>. This much of version 4 is enough. */
 int qemu_plugin_version = 4;
-void qemu_plugin_register_vcpu_tb_trans_cb(uint64_t id, void (*call)(uint64_t id, void *tb));
-void qemu_plugin_register_vcpu_tb_exec_cb(void *tb, void (*call)(unsigned int cpu, void *data),
-					  int flags, void *data);
-size_t qemu_plugin_tb_n_insns(const void *tb);
-uint64_t qemu_plugin_tb_vaddr(const void *tb);
-void *qemu_plugin_tb_get_insn(const void *tb, size_t index);
-size_t qemu_plugin_insn_data(const void *insn, void *bytes, size_t size);
 
 static struct block {
 	uint64_t address;
