@@ -60,10 +60,14 @@ def run(machine: Machine, driver: str) -> Session:
                    driver, [TEST], join("ours", 1, 2))
     peer = replace(machine, kernel=machine.kernel.stock, cpus=1, cable=far,
                    suffix="-peer")
+    # The peer must be as patient as our kernel is slow.
+    slowdown = machine.kernel.slowdown
+    wait = f"SIW_WAIT={90 * slowdown}" if slowdown > 1 else "--"
     lines: list[str] = []
     with near, far, ThreadPool(1) as pool:
         pending = pool.apply_async(job.run, (
-            peer, "linux", [*join("peer", 2, 1), f"{SELFTESTS}/{TEST}.sh"],
+            peer, "linux", [*join("peer", 2, 1), "env", wait,
+                            f"{SELFTESTS}/{TEST}.sh"],
             deadline(machine), lines.append))
         ours.run()
         result = pending.get()
