@@ -62,11 +62,11 @@ def run(machine: Machine, driver: str) -> Session:
                    suffix="-peer")
     # The peer must be as patient as our kernel is slow.
     slowdown = machine.kernel.slowdown
-    wait = f"SIW_WAIT={90 * slowdown}" if slowdown > 1 else "--"
+    pace = [f"SIW_WAIT={90 * slowdown}", "SIW_SMALL=1"] if slowdown > 1 else []
     lines: list[str] = []
     with near, far, ThreadPool(1) as pool:
         pending = pool.apply_async(job.run, (
-            peer, "linux", [*join("peer", 2, 1), "env", wait,
+            peer, "linux", [*join("peer", 2, 1), "env", *pace,
                             f"{SELFTESTS}/{TEST}.sh"],
             deadline(machine), lines.append))
         ours.run()

@@ -14,6 +14,7 @@ source "$(dirname "$0")/lib_nvme.sh"
 
 LINK=siw_interop
 CONTROL_PORT=18600
+HASTY_CLIENT="its second connect does not wait for so slow a server to listen"
 
 port=$CONTROL_PORT
 step=0
@@ -180,6 +181,10 @@ for server in peer ours; do
 	tap_case "$way: rping, 64 B" across $server rping_{server,client} 64 10
 	tap_case "$way: rping, 65535 B" across $server rping_{server,client} 65535 5
 	for program in ib_{send,write,read}_bw; do
+		if [[ $server = ours && ${SIW_SMALL-} = 1 ]]; then
+			tap_case "$way: $program # SKIP $HASTY_CLIENT" true
+			continue
+		fi
 		tap_case "$way: $program, 2 B" \
 			across $server perftest_{server,client} "$program" 2 20
 		tap_case "$way: $program, 128 KiB" \
