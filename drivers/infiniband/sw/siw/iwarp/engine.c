@@ -9,6 +9,7 @@
 #include <net/tcp.h>
 
 #include "conn.h"
+#include "feed.h"
 
 #define SIW_RX_BUDGET	SZ_256K		/* bytes per step */
 #define SIW_TX_BUDGET	SZ_256K
@@ -26,72 +27,6 @@ static void siw_engine_fail(struct siw_conn *conn, enum siw_end end)
 	siw_terminate_prepare(conn, end, conn->culprit);
 	siw_conn_end(conn, end);
 	siw_qp_fail(conn->qp, siw_ends[end].events, siw_ends[end].name);
-}
-
-/* The part of an skb that is yet to be parsed. */
-struct siw_feed {
-	struct siw_conn *conn;
-	u32 skip;
-	u32 left;
-};
-
-static bool siw_feed_bytes(struct siw_feed *feed, const u8 *data, u32 size)
-{
-	u32 fed;
-
-	if (feed->skip >= size) {
-		feed->skip -= size;
-		return true;
-	}
-
-	size = min(size - feed->skip, feed->left);
-	fed = siw_rx_feed(feed->conn, data + feed->skip, size);
-	feed->skip = 0;
-	feed->left -= fed;
-	return fed == size && feed->left;
-}
-
-/* Unlike skb_seq_read(), this joins fragments that follow each other in memory. */
-static bool siw_feed_skb(struct siw_feed *feed, const struct sk_buff *skb)
-{
-	const skb_frag_t *frag = skb_shinfo(skb)->frags, *end = frag + skb_shinfo(skb)->nr_frags;
-	const u8 *data = skb->data;
-	u32 size = skb_headlen(skb);
-	const struct sk_buff *part;
-
-	for (; frag < end; size += skb_frag_size(frag++)) {
-		if (skb_frag_address(frag) == data + size)
-			continue;
-		if (!siw_feed_bytes(feed, data, size))
-			return false;
-		data = skb_frag_address(frag);
-		size = 0;
-	}
-	if (!siw_feed_bytes(feed, data, size))
-		return false;
-
-	skb_walk_frags(skb, part)
-		if (!siw_feed_skb(feed, part))
-			return false;
-	return true;
-}
-
-static int siw_engine_actor(read_descriptor_t *desc, struct sk_buff *skb, unsigned int offset,
-			    size_t length)
-{
-	u32 taken = min(length, desc->count);
-	struct siw_feed feed = { desc->arg.data, offset, taken };
-
-	/* An interface may have put it where the CPU cannot read. */
-	if (unlikely(!skb_frags_readable(skb)))
-		desc->error = -EFAULT;
-	else
-		siw_feed_skb(&feed, skb);
-
-	taken -= feed.left;
-	desc->count -= taken;
-	desc->written += taken;
-	return taken;
 }
 
 /* The bytes stay in the socket, so that TCP holds the sender back. */
@@ -136,7 +71,7 @@ static bool siw_engine_receive(struct siw_conn *conn)
 	struct siw_rx *rx = &conn->rx;
 
 	if (!skb_queue_empty(&conn->sk->sk_receive_queue)) {
-		tcp_read_sock(conn->sk, &desc, siw_engine_actor);
+		tcp_read_sock(conn->sk, &desc, siw_feed_actor);
 		siw_count(conn->dev, SIW_RX_BYTES, desc.written);
 		conn->error = conn->error ?: desc.error;
 	} else if (unlikely(rx->state == SIW_RX_WAITING)) {

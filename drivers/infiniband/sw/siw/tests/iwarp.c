@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
 /* Header coding, the parser under any split, and the tables of states and ends. */
+#include "iwarp/feed.h"
 #include "rig.h"
 
 #define MESSAGES	12
@@ -187,6 +188,75 @@ static void any_split_gives_the_same(struct kunit *test)
 	}
 }
 
+KUNIT_DEFINE_ACTION_WRAPPER(drop_skb, consume_skb, struct sk_buff *);
+
+/* In its head, then in three fragments, of which the first two lie side by side. */
+static struct sk_buff *make_skb(struct kunit *test, const u8 *data, u32 size)
+{
+	struct page *page = alloc_pages(GFP_KERNEL | __GFP_COMP, get_order(size + 1));
+	struct sk_buff *skb = alloc_skb(size, GFP_KERNEL);
+	u32 piece = size / 4, head = size - 3 * piece;
+
+	KUNIT_ASSERT_TRUE(test, page && skb);
+	skb_put_data(skb, data, head);
+	for (int i = 0; i < 3; i++) {
+		u32 offset = i * piece + i / 2;
+
+		memcpy(page_address(page) + offset, data + head + i * piece, piece);
+		get_page(page);
+		skb_add_rx_frag(skb, i, page, offset, piece, piece);
+	}
+	put_page(page);
+	return skb;
+}
+
+static u32 feed_skb(struct siw_rig *rig, read_descriptor_t *desc, struct sk_buff *skb, u32 offset)
+{
+	u32 taken;
+
+	siw_qp_lock(&rig->qp);
+	taken = siw_feed_actor(desc, skb, offset, skb->len - offset);
+	siw_qp_unlock(&rig->qp);
+	return taken;
+}
+
+/* Receive offload chains skbs. Each is read from any offset, unless it may not be read. */
+static void chained_skbs(struct kunit *test)
+{
+	struct siw_rig *from = siw_rig_create(test), *to = siw_rig_create(test);
+	read_descriptor_t desc = { .arg.data = &to->conn };
+	u8 *stream = kunit_kmalloc(test, STREAM_SIZE, GFP_KERNEL);
+	u32 lengths[MESSAGES], size, first;
+	struct sk_buff *skb, *part;
+
+	KUNIT_ASSERT_NOT_NULL(test, stream);
+	prandom_bytes_state(&from->random, from->memory, RIG_PAGES * PAGE_SIZE);
+	from->conn.terms = (struct siw_terms) { .crc = true, .siw = true, .max_fpdu = SLOT };
+	to->conn.terms = from->conn.terms;
+	memset32(lengths, SLOT, MESSAGES);
+	size = make_stream(test, from, to, lengths, stream);
+
+	first = size / 2;
+	skb = make_skb(test, stream, first);
+	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, drop_skb, skb), 0);
+	part = make_skb(test, stream + first, size - first);
+	skb_shinfo(skb)->frag_list = part;
+	skb_len_add(skb, part->len);
+
+	part->unreadable = true;
+	desc.count = size;
+	KUNIT_ASSERT_EQ(test, feed_skb(to, &desc, skb, 0), first);
+	KUNIT_ASSERT_EQ(test, desc.error, -EFAULT);
+
+	part->unreadable = false;
+	for (u32 at = first, piece; at < size; at += piece) {
+		piece = 1 + siw_rig_random(from, min(size / 8, size - at));
+		desc.count = piece;
+		KUNIT_ASSERT_EQ(test, feed_skb(to, &desc, skb, at), piece);
+	}
+	expect_delivered(test, from, to, lengths);
+}
+
 /* Whatever a connection waits for, its deadline ends it or moves it on. */
 static void every_wait_ends(struct kunit *test)
 {
@@ -235,6 +305,7 @@ static struct kunit_case siw_iwarp_cases[] = {
 	KUNIT_CASE(mpa_request),
 	KUNIT_CASE(both_ends_agree),
 	KUNIT_CASE_SLOW(any_split_gives_the_same),
+	KUNIT_CASE(chained_skbs),
 	KUNIT_CASE(every_wait_ends),
 	KUNIT_CASE(every_end_is_accounted_for),
 	{}
