@@ -182,7 +182,7 @@ for server in peer ours; do
 	tap_case "$way: rping, 65535 B" across $server rping_{server,client} 65535 5
 	for program in ib_{send,write,read}_bw; do
 		if [[ $server = ours && ${SIW_SMALL-} = 1 ]]; then
-			tap_case "$way: $program # SKIP $HASTY_CLIENT" true
+			tap_skip "$way: $program" "$HASTY_CLIENT"
 			continue
 		fi
 		tap_case "$way: $program, 2 B" \

@@ -37,6 +37,12 @@ tap_case()
 	fi
 }
 
+# tap_skip NAME REASON
+tap_skip()
+{
+	tap_case "$1 # SKIP $2" true
+}
+
 # tap_slow_case NAME COMMAND...: a case that exists only if SIW_SLOW is 1.
 tap_slow_case()
 {

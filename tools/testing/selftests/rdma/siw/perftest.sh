@@ -22,13 +22,20 @@ perftest()
 		grep -Eq "^ *$1 +[0-9]+ " "$SIW_TMP/client"
 }
 
+# sized_case DEBUG_KIND PROGRAM NAME SIZE ITERATIONS
+sized_case()
+{
+	if [[ $MIB = 1 && $2 != *_$1 ]]; then
+		tap_skip "$2, $3" "a debug kernel runs each program at one size"
+	else
+		tap_case "$2, $3" perftest "$4" "$2" --size "$4" --iters "$5"
+	fi
+}
+
 siw_setup
 for program in ib_{send,write,read}_{lat,bw}; do
-	[[ $MIB = 1 && $program = *_lat ]] ||
-		tap_case "$program, $MIB MiB" \
-			perftest $LARGEST "$program" --size $LARGEST --iters 5
-	[[ $MIB = 1 && $program = *_bw ]] ||
-		tap_case "$program, 2 B" perftest 2 "$program" --size 2 --iters 20
+	sized_case bw "$program" "$MIB MiB" $LARGEST 5
+	sized_case lat "$program" "2 B" 2 20
 	tap_slow_case "$program, every power of two" \
 		perftest $LARGEST "$program" --all --iters 5
 done
