@@ -188,6 +188,22 @@ static bool completes_soon(struct ibv_cq *cq)
 	return ibv_poll_cq(cq, 1, &wc);
 }
 
+/* Until all of the last request waits for the socket: a rest would go with later ones. */
+static void fill_socket(struct end *end, struct span near, struct span far)
+{
+	for (long whole = messages_sent() + 1;; whole++) {
+		post_write(end, 1, near, far);
+		if (completes_soon(end->send_cq))
+			continue;
+		if (messages_sent() == whole)
+			return;
+		note("the socket filled up in the middle of a request");
+		do {
+			relay_allow(2 * near.len);
+		} while (!completes_soon(end->send_cq));
+	}
+}
+
 /* The request that waited for the socket overflows the CQ. Those behind it must stay unsent. */
 static void overflow_behind_full_socket(void)
 {
@@ -200,9 +216,7 @@ static void overflow_behind_full_socket(void)
 
 	far.buf->scratch = true;
 	relay_allow(KIB);
-	do {
-		post_write(held.client, 1, near, far);
-	} while (completes_soon(cq));
+	fill_socket(held.client, near, far);
 	for (int i = 0; i < DEFAULT_DEPTH / 2; i++)
 		post_write(held.client, 1, near, far);
 	for (int i = 0; i < cq->cqe; i++)
