@@ -30,6 +30,25 @@
  *   store the SIW_NOTIFY_* flags      set VALID in the completions
  *   full barrier                      full barrier
  *   poll                              if armed, clear the flags, send the event
+ *
+ * A provider that asks for SIW_CTX_EXTENDED, and finds it in the response, may
+ * use all that is marked "extended". Its rings differ:
+ *
+ * - A receive entry has room for as many SGEs as the creating command returns.
+ * - A send entry has room for one SGE and the inline data that the command
+ *   returns, and then a struct siw_sqe_tail.
+ * - A struct siw_sq_ctrl follows the last send entry. While it says that the
+ *   kernel looks at the ring by itself, the doorbell may be left out too:
+ *
+ *     provider                        kernel
+ *     set VALID in an entry           clear "active"
+ *     full barrier                    full barrier
+ *     ring unless "active"            look at the ring once more
+ *
+ * - With IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION, a __u64 follows each
+ *   completion: nanoseconds of CLOCK_MONOTONIC.
+ * - Resizing a completion queue answers as creating one does. The kernel goes on
+ *   at the start of the new ring, and moves no completion out of the old one.
  */
 #ifndef _SIW_USER_H
 #define _SIW_USER_H
@@ -39,14 +58,29 @@
 #define SIW_NODE_DESC_COMMON "Software iWARP stack"
 #define SIW_ABI_VERSION 1
 #define SIW_MAX_SGE 6
+#define SIW_MAX_SGE_EXTENDED 16
+#define SIW_MAX_INLINE_EXTENDED 256
 
 /* Providers take SIW_INVAL_UOBJ_KEY for "no ring". Real keys lie above it. */
 #define SIW_UOBJ_MAX_KEY 0x08FFFF
 #define SIW_INVAL_UOBJ_KEY (SIW_UOBJ_MAX_KEY + 1)
 
+enum siw_ctx_features {
+	SIW_CTX_EXTENDED = 1 << 0
+};
+
+/* Optional. Unknown features are left out of the response. */
+struct siw_ureq_alloc_ctx {
+	__u32 features;
+	__u32 pad;
+};
+
 struct siw_uresp_alloc_ctx {
 	__u32 dev_id;
-	__u32 pad;
+	union {
+		__u32 pad;
+		__u32 features;
+	};
 };
 
 struct siw_uresp_create_cq {
@@ -81,7 +115,10 @@ struct siw_uresp_reg_mr {
 	__u32 pad;
 };
 
-/* A process may post WRITE, READ, SEND and SEND_REMOTE_INV. */
+/*
+ * A process may post WRITE, READ, SEND and SEND_REMOTE_INV. An extended one may
+ * also post immediate data, atomics, INVAL_STAG and BIND_MW.
+ */
 enum siw_opcode {
 	SIW_OP_WRITE = 0,
 	SIW_OP_READ = 1,
@@ -92,10 +129,13 @@ enum siw_opcode {
 	SIW_OP_FETCH_AND_ADD = 6,
 	SIW_OP_COMP_AND_SWAP = 7,
 	SIW_OP_RECEIVE = 8,
-	/* These never appear in a mapped completion queue. */
+	/* The rest never appear in a completion queue that is not extended. */
 	SIW_OP_READ_RESPONSE = 9,
 	SIW_OP_INVAL_STAG = 10,
 	SIW_OP_REG_MR = 11,
+	SIW_OP_WRITE_WITH_IMM = 12,
+	SIW_OP_BIND_MW = 13,
+	SIW_OP_RECEIVE_WRITE_IMM = 14,
 	SIW_NUM_OPCODES
 };
 
@@ -106,7 +146,8 @@ enum siw_wqe_flags {
 	SIW_WQE_SOLICITED = 1 << 3,
 	SIW_WQE_READ_FENCE = 1 << 4,
 	SIW_WQE_REM_INVAL = 1 << 5,	/* a completion's inval_stag is set */
-	SIW_WQE_COMPLETED = 1 << 6	/* unused */
+	SIW_WQE_COMPLETED = 1 << 6,	/* unused */
+	SIW_WQE_WITH_IMM = 1 << 7	/* a completion's imm is set */
 };
 
 /* Laid out like struct ibv_sge. */
@@ -135,6 +176,32 @@ struct siw_sqe {
 	};
 };
 
+/*
+ * Extended: in place of sge[1], for an atomic and for BIND_MW. The latter has the
+ * window's new key in rkey, and the region's key and an address in sge[0].
+ */
+union siw_operands {
+	struct {
+		__aligned_u64 compare_add;
+		__aligned_u64 swap;
+	} atomic;
+	struct {
+		__aligned_u64 length;
+		__u32 access;	/* enum ib_uverbs_access_flags */
+		__u32 pad;
+	} bind;
+};
+
+struct siw_sqe_tail {
+	__be32 imm;
+	__u32 pad;
+};
+
+struct siw_sq_ctrl {
+	__u32 active;
+	__u32 pad;
+};
+
 struct siw_rqe {
 	__aligned_u64 id;
 	__u16 flags;		/* SIW_WQE_VALID */
@@ -155,6 +222,10 @@ enum siw_wc_status {
 	SIW_WC_REM_ACCESS_ERR = 7,
 	SIW_WC_REM_INV_REQ_ERR = 8,
 	SIW_WC_GENERAL_ERR = 9,
+	/* Extended; others get one of the above. */
+	SIW_WC_MW_BIND_ERR = 10,
+	SIW_WC_RETRY_EXC_ERR = 11,
+	SIW_WC_REM_OP_ERR = 12,
 	SIW_NUM_WC_STATUS
 };
 
@@ -167,6 +238,7 @@ struct siw_cqe {
 	union {
 		__aligned_u64 imm_data;
 		__u32 inval_stag;
+		__be32 imm;
 	};
 	union {
 		struct ib_qp *base_qp;	/* in the kernel's own queues */

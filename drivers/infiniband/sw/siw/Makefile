@@ -3,14 +3,15 @@ obj-$(CONFIG_RDMA_SIW) += siw.o
 
 ccflags-y += -I$(src)
 
-siw-y := counters.o device.o main.o settings.o trace.o
+siw-y := counters.o device.o gid.o main.o settings.o trace.o
 
-siw-y += verbs/context.o verbs/cq.o verbs/key.o verbs/mr.o verbs/opcode.o \
-	 verbs/post.o verbs/qp.o verbs/queue.o verbs/ring.o verbs/run.o \
-	 verbs/srq.o
+siw-y += verbs/context.o verbs/cq.o verbs/doorbell.o verbs/grant.o verbs/key.o \
+	 verbs/mr.o verbs/opcode.o verbs/post.o verbs/qp.o verbs/queue.o \
+	 verbs/ring.o verbs/run.o verbs/srq.o
 
 siw-y += iwarp/cm.o iwarp/conn.o iwarp/engine.o iwarp/feed.o iwarp/handshake.o \
 	 iwarp/listen.o iwarp/mpa.o iwarp/rx.o iwarp/socket.o iwarp/stage.o \
 	 iwarp/terminate.o iwarp/transport.o iwarp/tx.o
 
+siw-$(CONFIG_RDMA_SIW_DIRECT) += iwarp/direct.o
 siw-$(CONFIG_RDMA_SIW_KUNIT_TEST) += tests/iwarp.o tests/rig.o tests/verbs.o

@@ -33,6 +33,11 @@
 #define dmah NULL
 #endif
 
+#ifndef SIW_HAVE_RESIZE_USER_CQ
+#define resize_user_cq resize_cq
+#define siw_resize_cq(cq, ...) siw_resize_cq(cq, int cqe, struct ib_udata *udata)
+#endif
+
 #ifndef SIW_HAVE_UMEM_GET_VA
 #define ib_umem_get_va ib_umem_get
 #endif

@@ -12,6 +12,10 @@
 #include "verbs/qp.h"
 #include "verbs/srq.h"
 
+/*
+ * The core shows these to kernel clients and to every process, so they are what the
+ * stock provider can use. Ours adds the rest by itself.
+ */
 static int siw_query_device(struct ib_device *ibdev, struct ib_device_attr *attr,
 			    struct ib_udata *udata)
 {
@@ -60,7 +64,7 @@ static int siw_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr
 	attr->max_mtu = IB_MTU_4096;
 	attr->max_msg_sz = SIW_MAX_MESSAGE;
 	attr->port_cap_flags = IB_PORT_CM_SUP;
-	attr->gid_tbl_len = 1;
+	attr->gid_tbl_len = SIW_MAX_GIDS;
 	attr->pkey_tbl_len = 1;
 
 	/* Asking an interface that has no speed logs a line each time. */
@@ -69,13 +73,6 @@ static int siw_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr
 		attr->active_speed = IB_SPEED_SDR;
 		attr->active_width = IB_WIDTH_1X;
 	}
-	return 0;
-}
-
-static int siw_query_gid(struct ib_device *ibdev, u32 port, int index, union ib_gid *gid)
-{
-	gid->global.subnet_prefix = cpu_to_be64(0xfe80ULL << 48);
-	gid->global.interface_id = ibdev->node_guid;
 	return 0;
 }
 
@@ -97,11 +94,13 @@ static const struct ib_device_ops siw_device_ops = {
 
 	.alloc_hw_port_stats = siw_alloc_hw_port_stats,
 	.alloc_mr = siw_alloc_mr,
+	.alloc_mw = siw_alloc_mw,
 	.alloc_pd = siw_alloc_pd,
 	.alloc_ucontext = siw_alloc_ucontext,
 	.create_cq = siw_create_cq,
 	.create_qp = siw_create_qp,
 	.create_srq = siw_create_srq,
+	.dealloc_mw = siw_dealloc_mw,
 	.dealloc_pd = siw_dealloc_pd,
 	.dealloc_ucontext = siw_release_ucontext,
 	.dereg_mr = siw_dereg_mr,
@@ -129,8 +128,11 @@ static const struct ib_device_ops siw_device_ops = {
 	.query_srq = siw_query_srq,
 	.reg_user_mr = siw_reg_user_mr,
 	.req_notify_cq = siw_req_notify_cq,
+	.rereg_user_mr = siw_rereg_user_mr,
+	.resize_user_cq = siw_resize_cq,
 
 	INIT_RDMA_OBJ_SIZE(ib_cq, siw_cq, ibcq),
+	INIT_RDMA_OBJ_SIZE(ib_mw, siw_mw, ibmw),
 	INIT_RDMA_OBJ_SIZE(ib_pd, siw_pd, ibpd),
 	INIT_RDMA_OBJ_SIZE(ib_qp, siw_qp, ibqp),
 	INIT_RDMA_OBJ_SIZE(ib_srq, siw_srq, ibsrq),
@@ -148,6 +150,9 @@ void siw_device_setup(struct siw_device *dev)
 	else
 		eth_random_addr(mac);
 	addrconf_addr_eui48((u8 *)&ibdev->node_guid, mac);
+
+	mutex_init(&dev->gids_lock);
+	siw_gids_update(dev);
 
 	strscpy(ibdev->node_desc, SIW_NODE_DESC_COMMON);
 	ibdev->phys_port_cnt = 1;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
 /* The module, and the coming and going of links. */
+#include <linux/inetdevice.h>
 #include <linux/module.h>
 #include <net/addrconf.h>
 #include <rdma/rdma_netlink.h>
@@ -12,6 +13,35 @@ struct workqueue_struct *siw_wq;
 
 static LIST_HEAD(siw_links);
 static DEFINE_MUTEX(siw_links_lock);	/* nests inside RTNL */
+
+static void siw_links_readdress(struct work_struct *work)
+{
+	struct ib_event event = { .event = IB_EVENT_GID_CHANGE, .element.port_num = 1 };
+	struct siw_device *dev;
+
+	guard(mutex)(&siw_links_lock);
+
+	list_for_each_entry(dev, &siw_links, node) {
+		if (!ib_device_try_get(&dev->ibdev))
+			continue;
+		event.device = &dev->ibdev;
+		if (siw_gids_update(dev))
+			ib_dispatch_event(&event);
+		ib_device_put(&dev->ibdev);
+	}
+}
+
+static DECLARE_WORK(siw_address_work, siw_links_readdress);
+
+/* IPv6 calls this in atomic context. */
+static int siw_address_event(struct notifier_block *block, unsigned long event, void *address)
+{
+	schedule_work(&siw_address_work);
+	return NOTIFY_DONE;
+}
+
+static struct notifier_block siw_inet_notifier = { .notifier_call = siw_address_event };
+static struct notifier_block siw_inet6_notifier = { .notifier_call = siw_address_event };
 
 static int siw_link_enlist(struct siw_device *dev)
 {
@@ -89,8 +119,11 @@ static int siw_link_add(const char *name, struct net_device *netdev)
 		err = ib_device_set_netdev(&dev->ibdev, netdev, 1);
 	if (!err)
 		err = ib_register_device(&dev->ibdev, name, NULL);
-	if (!err)
+	if (!err) {
+		/* Its addresses may have changed meanwhile. */
+		schedule_work(&siw_address_work);
 		return 0;
+	}
 dealloc:
 	ib_dealloc_device(&dev->ibdev);
 	return err;
@@ -155,6 +188,9 @@ static int __init siw_init(void)
 	if (err)
 		goto exit_iwarp;
 
+	/* These fail only for a block that is registered already. */
+	register_inetaddr_notifier(&siw_inet_notifier);
+	register_inet6addr_notifier(&siw_inet6_notifier);
 	rdma_link_register(&siw_link_ops);
 	return 0;
 
@@ -169,6 +205,9 @@ static void __exit siw_exit(void)
 {
 	rdma_link_unregister(&siw_link_ops);
 	ib_unregister_driver(RDMA_DRIVER_SIW);
+	unregister_inet6addr_notifier(&siw_inet6_notifier);
+	unregister_inetaddr_notifier(&siw_inet_notifier);
+	cancel_work_sync(&siw_address_work);
 	unregister_netdevice_notifier(&siw_netdev_notifier);
 	siw_iwarp_exit();
 	destroy_workqueue(siw_wq);

@@ -9,6 +9,8 @@ const struct siw_settings siw_default_settings = {
 	.mpa_revision = 2,
 	.peer_to_peer = 1,
 	.extensions = 1,
+	.rfc7306 = 0,
+	.direct_port = 4791,
 	.max_fpdu = SIW_MAX_FPDU,
 	.connect_timeout_ms = 20 * MSEC_PER_SEC,
 	.recv_timeout_ms = 5 * MSEC_PER_SEC,
@@ -65,6 +67,8 @@ SIW_SETTING(crc, 0, 1);
 SIW_SETTING(mpa_revision, 1, 2);
 SIW_SETTING(peer_to_peer, 0, 1);
 SIW_SETTING(extensions, 0, 1);
+SIW_SETTING(rfc7306, 0, 1);
+SIW_SETTING(direct_port, 1, U16_MAX);
 SIW_SETTING(max_fpdu, SIW_MIN_FPDU, SIW_MAX_FPDU);
 SIW_SETTING(connect_timeout_ms, 100, SIW_MAX_TIMEOUT_MS);
 SIW_SETTING(recv_timeout_ms, 0, SIW_MAX_TIMEOUT_MS);
@@ -76,6 +80,8 @@ static struct attribute *siw_settings_attrs[] = {
 	&siw_setting_mpa_revision.attr.attr,
 	&siw_setting_peer_to_peer.attr.attr,
 	&siw_setting_extensions.attr.attr,
+	&siw_setting_rfc7306.attr.attr,
+	&siw_setting_direct_port.attr.attr,
 	&siw_setting_max_fpdu.attr.attr,
 	&siw_setting_connect_timeout_ms.attr.attr,
 	&siw_setting_recv_timeout_ms.attr.attr,

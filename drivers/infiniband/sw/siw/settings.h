@@ -14,6 +14,8 @@ struct siw_settings {
 	u32 mpa_revision;
 	u32 peer_to_peer;
 	u32 extensions;
+	u32 rfc7306;
+	u32 direct_port;
 	u32 max_fpdu;
 	u32 connect_timeout_ms;
 	u32 recv_timeout_ms;

@@ -20,11 +20,7 @@
 #define SIW_MAX_READS		128
 #define SIW_MAX_FAST_REG_PAGES	512
 
-/*
- * Kernel clients may ask for this many SGEs. The device advertises SIW_MAX_SGE,
- * because the core shows the same attributes to them and to processes.
- */
-#define SIW_MAX_KERNEL_SGE	16
+#define SIW_MAX_GIDS		16
 
 enum siw_object {
 	SIW_OBJECT_PD,
@@ -44,6 +40,8 @@ struct siw_qp;
  * @cleanup: the link has no users left; end whatever outlived them
  * @step: send and receive for one budget, with bottom halves disabled and
  *	without the queue pair's lock; return whether more is ready
+ * @connect: optional: start to connect a queue pair in INIT to the one that
+ *	@attr names, and call siw_qp_claim(); do not wait for the peer
  * @drain: the queue pair entered SQD; its lock is held
  * @stop: the queue pair entered ERR or RESET; its lock is held, and its queues
  *	must not be touched once that is released
@@ -53,6 +51,7 @@ struct siw_transport {
 	void (*setup)(struct siw_device *dev);
 	void (*cleanup)(struct siw_device *dev);
 	bool (*step)(struct siw_qp *qp);
+	int (*connect)(struct siw_qp *qp, const struct ib_qp_attr *attr);
 	void (*drain)(struct siw_qp *qp);
 	void (*stop)(struct siw_qp *qp);
 	int (*describe)(struct siw_qp *qp, struct sk_buff *msg);
@@ -78,12 +77,18 @@ struct siw_device {
 	struct list_head node;
 	enum ib_port_state port_state;
 	bool netdev_gone;
+
+	struct mutex gids_lock;		/* nests in the core's lock of its cache */
+	union ib_gid gids[SIW_MAX_GIDS];
 };
 
 /* Runs queue pairs past their budget. Nothing on it waits for other work. */
 extern struct workqueue_struct *siw_wq;
 
 void siw_device_setup(struct siw_device *dev);
+bool siw_gids_update(struct siw_device *dev);
+bool siw_gid_is_address(const union ib_gid *gid);
+int siw_query_gid(struct ib_device *ibdev, u32 port, int index, union ib_gid *gid);
 
 static inline struct siw_device *to_siw_device(struct ib_device *ibdev)
 {

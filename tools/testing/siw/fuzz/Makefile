@@ -7,7 +7,8 @@ OUTPUT ?= .
 TOP := ../../../..
 DRIVER := $(TOP)/drivers/infiniband/sw/siw
 FUZZED := $(addprefix $(DRIVER)/,iwarp/handshake.c iwarp/mpa.c iwarp/rx.c \
-	iwarp/terminate.c iwarp/tx.c verbs/key.c verbs/opcode.c verbs/queue.c)
+	iwarp/terminate.c iwarp/tx.c verbs/grant.c verbs/key.c verbs/opcode.c \
+	verbs/queue.c)
 SOURCES := around.c target.c world.c $(FUZZED)
 HEADERS := $(wildcard *.h $(DRIVER)/*.h $(DRIVER)/*/*.h)
 

@@ -119,10 +119,20 @@ bool siw_cq_add(struct siw_cq *cq, struct ib_qp *ibqp, const struct siw_cqe *cqe
 	static u64 *const next_id[] = { &world.sends_completed, &world.receives_completed };
 
 	/* Every request is signalled, and completes once, in order. */
-	assert(cqe->id == (*next_id[cqe->opcode == SIW_OP_RECEIVE])++);
+	assert(cqe->id == (*next_id[!siw_opcodes[cqe->opcode].posters])++);
 	assert(cqe->status < SIW_NUM_WC_STATUS);
 	world_observe(cqe, offsetofend(struct siw_cqe, inval_stag));
 	return true;
+}
+
+bool siw_is_extended(struct ib_udata *udata)
+{
+	return true;
+}
+
+void siw_qp_fail(struct siw_qp *qp, u32 events, const char *reason)
+{
+	qp->state = IB_QPS_ERR;
 }
 
 void siw_qp_overflow(struct siw_qp *qp)

@@ -17,7 +17,7 @@ int main(void)
 {
 	struct siw_ring *ring = &world.qp.sq.posted.ring;
 
-	world_create();
+	world_create(false);
 	siw_qp_lock(&world.qp);
 	while (ring->tail != ring->head)
 		assert(siw_sq_take(&world.qp));

@@ -21,13 +21,20 @@
 #define u16 __u16
 #define u32 __u32
 #define u64 __u64
+#define s64 __s64
 
 #define U8_MAX UINT8_MAX
 #define U32_MAX UINT32_MAX
+#define U64_MAX UINT64_MAX
 #define SZ_64K 0x10000U
 #define SZ_2G 0x80000000U
 #define SZ_32K 0x8000U
 #define SZ_16K 0x4000U
+
+/* Small, so that most accesses cross a page. */
+#define PAGE_SHIFT 6
+#define PAGE_SIZE BIT(PAGE_SHIFT)
+#define PFN_DOWN(offset) ((offset) >> PAGE_SHIFT)
 
 #define __packed __attribute((packed))
 #define __maybe_unused __attribute((unused))
@@ -52,7 +59,11 @@
 #define rcu_dereference_protected(pointer, ...) (pointer)
 #define this_cpu_add(counter, n) ((counter) += (n))
 #define atomic_add_unless(...) true
-#define atomic_dec(...) ((void)0)
+#define atomic_dec(count) (--*(count))
+#define atomic_dec_return_release atomic_dec
+#define atomic_inc_unless_negative(count) (++*(count))
+#define atomic64_read(word) ((word)->value)
+#define atomic64_try_cmpxchg(word, old, new) ((void)(old), (word)->value = (new), true)
 #define container_of(pointer, type, member) ((type *)((char *)(pointer) - offsetof(type, member)))
 #define offsetofend(type, ...) (offsetof(type, __VA_ARGS__) + sizeof(((type *)0)->__VA_ARGS__))
 #define check_add_overflow __builtin_add_overflow
@@ -119,6 +130,7 @@ static inline u32 align_up(u32 value, u32 to)
 #define jhash_1word(word, ...) (word)
 
 #define atomic_t int
+#define atomic64_t struct unaligned_word
 #define refcount_t int
 #define netdevice_tracker int
 #define jiffies 0UL
@@ -134,10 +146,13 @@ static inline u32 align_up(u32 value, u32 to)
 #define IB_ACCESS_LOCAL_WRITE 1
 #define IB_ACCESS_REMOTE_WRITE 2
 #define IB_ACCESS_REMOTE_READ 4
+#define IB_ACCESS_REMOTE_ATOMIC 8
+#define IB_ACCESS_MW_BIND 16
 #define IB_ZERO_BASED 32
 
 enum { IB_EVENT_QP_FATAL = 1, IB_EVENT_QP_REQ_ERR, IB_EVENT_QP_ACCESS_ERR };
 enum { IW_CM_EVENT_CONNECT_REQUEST };
+enum { IB_MW_TYPE_1 = 1, IB_MW_TYPE_2 };
 enum ib_qp_state { IB_QPS_RTS, IB_QPS_SQD, IB_QPS_ERR };
 enum ib_port_state { IB_PORT_DOWN };
 enum ib_mr_type { IB_MR_TYPE_MEM_REG };
@@ -145,13 +160,15 @@ enum ib_cq_notify_flags { IB_CQ_SOLICITED };
 enum ib_srq_attr_mask { IB_SRQ_LIMIT };
 
 enum ib_wc_opcode {
-	IB_WC_SEND, IB_WC_RDMA_WRITE, IB_WC_RDMA_READ, IB_WC_RECV, IB_WC_LOCAL_INV, IB_WC_REG_MR
+	IB_WC_SEND, IB_WC_RDMA_WRITE, IB_WC_RDMA_READ, IB_WC_RECV, IB_WC_LOCAL_INV, IB_WC_REG_MR,
+	IB_WC_FETCH_ADD, IB_WC_COMP_SWAP, IB_WC_BIND_MW, IB_WC_RECV_RDMA_WITH_IMM
 };
 
 enum ib_wc_status {
 	IB_WC_SUCCESS, IB_WC_LOC_LEN_ERR, IB_WC_LOC_PROT_ERR, IB_WC_LOC_QP_OP_ERR,
 	IB_WC_WR_FLUSH_ERR, IB_WC_BAD_RESP_ERR, IB_WC_LOC_ACCESS_ERR, IB_WC_REM_ACCESS_ERR,
-	IB_WC_REM_INV_REQ_ERR, IB_WC_GENERAL_ERR
+	IB_WC_REM_INV_REQ_ERR, IB_WC_GENERAL_ERR, IB_WC_MW_BIND_ERR, IB_WC_RETRY_EXC_ERR,
+	IB_WC_REM_OP_ERR
 };
 
 struct attribute_group;
@@ -162,8 +179,6 @@ struct ib_recv_wr;
 struct ib_send_wr;
 struct ib_srq_attr;
 struct ib_srq_init_attr;
-struct ib_ucontext;
-struct ib_udata;
 struct ib_wc;
 struct iw_cm_conn_param;
 struct rdma_user_mmap_entry;
@@ -178,7 +193,10 @@ struct delayed_work { int unused; };
 struct hrtimer { int unused; };
 struct ib_cq { int unused; };
 struct ib_device { int unused; };
+struct ib_mw { int unused; };
 struct ib_srq { int unused; };
+struct ib_ucontext { int unused; };
+struct ib_udata { int unused; };
 struct kref { int unused; };
 struct list_head { int unused; };
 struct mutex { int unused; };
@@ -187,7 +205,11 @@ struct work_struct { int unused; };
 struct rhash_head { int unused; };
 struct xarray { int unused; };
 
-struct rhashtable { void *slots[8]; };
+struct rhashtable { void *slots[16]; };
+struct unaligned_word { s64 value; } __packed;
+union ib_gid { u8 raw[16]; };
+
+struct ib_qp_cap { u32 max_send_wr, max_send_sge, max_inline_data; };
 
 struct rhashtable_compare_arg { const void *key; };
 
@@ -207,7 +229,7 @@ struct rdma_cm_id { struct { struct { struct { struct net *net; } dev_addr; } ad
 static inline void *rhashtable_lookup_fast(struct rhashtable *table, const u32 *index,
 					   struct rhashtable_params params)
 {
-	return *index < 8 ? table->slots[*index] : NULL;
+	return *index < 16 ? table->slots[*index] : NULL;
 }
 
 u32 crc32c(u32 crc, const void *data, size_t length);

@@ -23,6 +23,9 @@ struct setup {
 	u8 ord:4;
 	u8 piece;
 	u8 mss;
+	u8 extended:1;
+	u8 rfc7306:1;
+	u8 direct:1;
 };
 
 static void accept_request(struct siw_conn *conn, const struct setup *setup)
@@ -52,6 +55,7 @@ static void shake_hands(struct siw_conn *conn, const struct setup *setup)
 		.mpa_revision = setup->revision_1 ? 1 : 2,
 		.peer_to_peer = setup->peer_to_peer,
 		.extensions = setup->extensions,
+		.rfc7306 = setup->rfc7306,
 		.max_fpdu = setup->small_fpdus ? SIW_MIN_FPDU : SIW_MAX_FPDU,
 	};
 	conn->initiator = setup->initiator;
@@ -67,6 +71,7 @@ static void shake_hands(struct siw_conn *conn, const struct setup *setup)
 		else
 			polls[conn->state](conn);
 	}
+	conn->direct = setup->direct;
 }
 
 static enum siw_end transmit(struct siw_conn *conn, const struct setup *setup)
@@ -76,7 +81,8 @@ static enum siw_end transmit(struct siw_conn *conn, const struct setup *setup)
 
 	siw_key_release(&conn->qp->grip);
 	siw_tx_stage(conn, 600, setup->mss);
-	conn->qp->sq.sent = conn->tx.next;
+	if (!conn->direct)
+		conn->qp->sq.sent = conn->tx.next;
 	siw_sq_complete(conn->qp);
 	return conn->tx.stop == SIW_TX_FAILED ? conn->tx.end : SIW_END_NONE;
 }
@@ -123,7 +129,7 @@ static u32 run(const struct setup *setup, const u8 *input, size_t size, u32 piec
 	struct siw_conn *conn = &world.conn;
 	struct siw_qp *qp = &world.qp;
 
-	world_create();
+	world_create(setup->extended);
 	world.input = input;
 	world.input_size = size;
 	world.piece = piece;
@@ -134,6 +140,10 @@ static u32 run(const struct setup *setup, const u8 *input, size_t size, u32 piec
 		conn->end = exchange(conn, setup);
 		assert(conn->end < SIW_NUM_ENDS && siw_ends[conn->end].name);
 		siw_terminate_prepare(conn, conn->end, conn->culprit);
+		if (conn->direct && conn->end == SIW_END_PEER_CLOSE) {
+			siw_terminate_goodbye(conn);
+			siw_sq_give_up(qp);
+		}
 	}
 	siw_key_release(&qp->grip);
 	siw_queues_flush(qp);

@@ -3,10 +3,11 @@
 #define SIW_FUZZ_WORLD_H
 
 #include "iwarp/conn.h"
+#include "verbs/context.h"
 #include "verbs/cq.h"
 #include "verbs/srq.h"
 
-#define REGIONS		6
+#define REGIONS		8
 #define PAGES		4
 
 /* One connection, its queue pair and its memory. */
@@ -40,7 +41,8 @@ struct world {
 
 extern struct world world;
 
-void world_create(void);
+/* With @extended, it posts what needs extensions, or else a kernel client's requests. */
+void world_create(bool extended);
 void world_post_receive(u32 variant);
 void world_observe(const void *data, size_t size);
 void world_destroy(void);

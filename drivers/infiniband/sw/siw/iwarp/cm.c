@@ -1,6 +1,38 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
-/* The connection manager's calls: connect, accept and reject. */
+/* The connection manager's calls: listen, connect, accept and reject. */
 #include "conn.h"
+
+static void siw_cm_endpoint(struct siw_endpoint *endpoint, const struct iw_cm_id *cm_id)
+{
+	endpoint->net = siw_cm_net(cm_id);
+	endpoint->local = cm_id->m_local_addr;
+	endpoint->remote = cm_id->m_remote_addr;
+	endpoint->tos = cm_id->tos;
+	endpoint->tos_set = cm_id->tos_set;
+	endpoint->afonly = cm_id->afonly;
+}
+
+int siw_iw_create_listen(struct iw_cm_id *cm_id, int backlog)
+{
+	struct siw_device *dev = to_siw_device(cm_id->device);
+	struct siw_listener *listener = NULL;
+	struct siw_endpoint endpoint;
+	int err = 0;
+
+	siw_cm_endpoint(&endpoint, cm_id);
+	/* The core would refuse every request that came through another namespace's link. */
+	if (net_eq(dev_net(dev->netdev), endpoint.net))
+		err = siw_listener_open(dev, &endpoint, cm_id, &listener);
+	cm_id->provider_data = listener;
+	return err;
+}
+
+int siw_iw_destroy_listen(struct iw_cm_id *cm_id)
+{
+	if (cm_id->provider_data)
+		siw_listener_close(cm_id->provider_data);
+	return 0;
+}
 
 /* A process names a queue pair by its number alone, and the core does not ask whose it is. */
 static bool siw_may_connect(struct siw_qp *qp, struct iw_cm_id *cm_id)
@@ -23,7 +55,7 @@ static int siw_conn_attach(struct siw_conn *conn, struct iw_cm_id *cm_id, u32 nu
 	siw_qp_lock(qp);
 	if (!siw_may_connect(qp, cm_id)) {
 		err = -EPERM;
-	} else if (qp->dying || qp->state > IB_QPS_RTS || siw_qp_conn(qp)) {
+	} else if (qp->dying || qp->direct || qp->state > IB_QPS_RTS || siw_qp_conn(qp)) {
 		err = -EINVAL;
 	} else {
 		conn->qp = qp;
@@ -47,29 +79,20 @@ static int siw_conn_attach(struct siw_conn *conn, struct iw_cm_id *cm_id, u32 nu
 
 int siw_iw_connect(struct iw_cm_id *cm_id, struct iw_cm_conn_param *param)
 {
-	struct siw_callbacks callbacks;
+	struct siw_endpoint endpoint;
 	struct siw_conn *conn;
-	struct socket *sock;
 	int err;
 
 	if (param->private_data_len > U8_MAX)
 		return -EINVAL;
 
-	sock = siw_socket_connect(cm_id, &callbacks);
-	if (IS_ERR(sock))
-		return PTR_ERR(sock);
-	conn = siw_conn_create(to_siw_device(cm_id->device), sock, &callbacks,
-			       SIW_CONN_CONNECTING);
+	siw_cm_endpoint(&endpoint, cm_id);
+	conn = siw_conn_dial(to_siw_device(cm_id->device), &endpoint);
 	if (IS_ERR(conn))
 		return PTR_ERR(conn);
 
-	conn->local = cm_id->m_local_addr;
-	conn->remote = cm_id->m_remote_addr;
-	siw_mpa_request(&conn->request, &conn->settings, param->ird, param->ord);
-	conn->request.private_data = param->private_data;
-	conn->request.private_length = param->private_data_len;
-	conn->frame_size = siw_mpa_encode(&conn->frame, MPA_REQUEST_KEY, &conn->request);
-
+	siw_conn_request(conn, param->ird, param->ord, param->private_data,
+			 param->private_data_len);
 	err = siw_conn_attach(conn, cm_id, param->qpn, SIW_OWES_REPLY);
 	if (err)
 		siw_conn_end(conn, SIW_END_LOCAL_CLOSE);

@@ -77,6 +77,8 @@ int siw_conn_report(struct siw_conn *conn, int status)
 
 	lockdep_assert_held(&conn->lock);
 
+	if (conn->direct)
+		return 0;
 	if (conn->owed == SIW_OWES_REPLY && (!status || status == -ECONNREFUSED)) {
 		mpa.private_data = conn->reply.private_data;
 		mpa.private_length = conn->reply.private_length;
@@ -343,6 +345,34 @@ release:
 	kfree(conn);
 	sock_release(sock);
 	return ERR_PTR(err);
+}
+
+/* The same for an initiator. siw_conn_request() must follow. */
+struct siw_conn *siw_conn_dial(struct siw_device *dev, struct siw_endpoint *endpoint)
+{
+	struct siw_callbacks callbacks;
+	struct siw_conn *conn;
+	struct socket *sock;
+
+	sock = siw_socket_connect(endpoint, &callbacks);
+	if (IS_ERR(sock))
+		return ERR_CAST(sock);
+
+	conn = siw_conn_create(dev, sock, &callbacks, SIW_CONN_CONNECTING);
+	if (!IS_ERR(conn)) {
+		conn->local = endpoint->local;
+		conn->remote = endpoint->remote;
+	}
+	return conn;
+}
+
+void siw_conn_request(struct siw_conn *conn, u32 ird, u32 ord, const void *private_data,
+		      u8 length)
+{
+	siw_mpa_request(&conn->request, &conn->settings, ird, ord);
+	conn->request.private_data = private_data;
+	conn->request.private_length = length;
+	conn->frame_size = siw_mpa_encode(&conn->frame, MPA_REQUEST_KEY, &conn->request);
 }
 
 struct siw_conn *siw_conn_find(struct siw_device *dev, u32 id)

@@ -47,6 +47,7 @@ struct siw_conn {
 	 * It holds that lock and the queue pair's.
 	 */
 	bool running;
+	bool direct;			/* no connection manager; set before it runs */
 	struct siw_terms terms;
 	struct siw_rx rx;
 	struct siw_reads reads;
@@ -75,6 +76,7 @@ struct siw_conn {
 	struct sockaddr_storage remote;
 	struct siw_settings settings;
 	bool initiator;
+	bool looped;			/* it receives what it sends */
 	bool limited;			/* it counts in dev->lingering */
 	u8 nudges;
 	u32 farewell_sent;
@@ -107,6 +109,9 @@ extern struct workqueue_struct *siw_cm_wq;
 struct siw_conn *siw_conn_create(struct siw_device *dev, struct socket *sock,
 				 const struct siw_callbacks *callbacks,
 				 enum siw_conn_state state);
+struct siw_conn *siw_conn_dial(struct siw_device *dev, struct siw_endpoint *endpoint);
+void siw_conn_request(struct siw_conn *conn, u32 ird, u32 ord, const void *private_data,
+		      u8 length);
 struct siw_conn *siw_conn_find(struct siw_device *dev, u32 id);
 void siw_conn_unlock(struct siw_conn *conn);
 void siw_conn_enter(struct siw_conn *conn, enum siw_conn_state state);
@@ -119,6 +124,8 @@ void siw_conn_describe_event(const struct siw_conn *conn, struct iw_cm_event *ev
 int siw_conn_report(struct siw_conn *conn, int status);
 
 /* cm.c */
+int siw_iw_create_listen(struct iw_cm_id *cm_id, int backlog);
+int siw_iw_destroy_listen(struct iw_cm_id *cm_id);
 int siw_iw_connect(struct iw_cm_id *cm_id, struct iw_cm_conn_param *param);
 int siw_iw_accept(struct iw_cm_id *cm_id, struct iw_cm_conn_param *param);
 int siw_iw_reject(struct iw_cm_id *cm_id, const void *private_data, u8 length);
@@ -137,8 +144,9 @@ void siw_handshake_reject(struct siw_conn *conn, enum siw_end end, const void *p
 			  u8 length);
 
 /* listen.c */
-int siw_iw_create_listen(struct iw_cm_id *cm_id, int backlog);
-int siw_iw_destroy_listen(struct iw_cm_id *cm_id);
+int siw_listener_open(struct siw_device *dev, struct siw_endpoint *endpoint,
+		      struct iw_cm_id *cm_id, struct siw_listener **result);
+void siw_listener_close(struct siw_listener *listener);
 int siw_listener_announce(struct siw_conn *conn, struct iw_cm_event *event);
 void siw_listener_forget(struct siw_conn *conn);
 

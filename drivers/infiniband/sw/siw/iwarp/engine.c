@@ -8,15 +8,28 @@
  */
 #include <net/tcp.h>
 
-#include "conn.h"
+#include "direct.h"
 #include "feed.h"
 
 #define SIW_RX_BUDGET	SZ_256K		/* bytes per step */
 #define SIW_TX_BUDGET	SZ_256K
 
+#define SIW_EMPTY_RESPONSE_SIZE	(DDP_TAGGED_SIZE + MPA_CRC_SIZE)
+
 static bool siw_engine_live(struct siw_conn *conn)
 {
 	return siw_qp_conn(conn->qp) == conn;
+}
+
+/* On InfiniBand nothing tells a queue pair that its peer has gone, and programs rely on that. */
+static void siw_engine_let_go(struct siw_conn *conn, enum siw_end end)
+{
+	struct siw_qp *qp = conn->qp;
+
+	if (conn->direct && (end == SIW_END_PEER_CLOSE || end == SIW_END_TCP_ERROR))
+		siw_qp_lose_peer(qp, siw_ends[end].name);
+	else
+		siw_qp_fail(qp, siw_ends[end].events, siw_ends[end].name);
 }
 
 static void siw_engine_fail(struct siw_conn *conn, enum siw_end end)
@@ -26,7 +39,7 @@ static void siw_engine_fail(struct siw_conn *conn, enum siw_end end)
 
 	siw_terminate_prepare(conn, end, conn->culprit);
 	siw_conn_end(conn, end);
-	siw_qp_fail(conn->qp, siw_ends[end].events, siw_ends[end].name);
+	siw_engine_let_go(conn, end);
 }
 
 /* The bytes stay in the socket, so that TCP holds the sender back. */
@@ -74,6 +87,9 @@ static bool siw_engine_receive(struct siw_conn *conn)
 		tcp_read_sock(conn->sk, &desc, siw_feed_actor);
 		siw_count(conn->dev, SIW_RX_BYTES, desc.written);
 		conn->error = conn->error ?: desc.error;
+		/* A confirmation is nothing that a program waits to hear. */
+		if (desc.written != SIW_EMPTY_RESPONSE_SIZE)
+			WRITE_ONCE(conn->qp->doorbell.heard, true);
 	} else if (unlikely(rx->state == SIW_RX_WAITING)) {
 		siw_rx_feed(conn, NULL, 0);
 	}
@@ -111,7 +127,8 @@ static bool siw_engine_send(struct siw_conn *conn)
 	tx->blocked = false;
 	err = siw_stage_send(&tx->stage, conn->sk, tx->mss ? MSG_EOR : 0);
 	if (likely(!err)) {
-		qp->sq.sent = tx->next;
+		if (likely(!conn->direct))
+			qp->sq.sent = tx->next;
 		siw_sq_complete(qp);
 		return siw_engine_live(conn);
 	}
@@ -292,7 +309,10 @@ void siw_engine_start(struct siw_conn *conn)
 	siw_qp_lock(qp);
 	if (siw_engine_live(conn)) {
 		conn->tx.next = qp->sq.active.head;
-		siw_qp_connected(qp, conn->terms.ord, conn->terms.ird);
+		if (conn->direct)
+			siw_direct_finish(qp);
+		else
+			siw_qp_connected(qp, conn->terms.ord, conn->terms.ird);
 	}
 	siw_qp_unlock(qp);
 	release_sock(sk);
@@ -325,11 +345,14 @@ void siw_engine_stop(struct siw_conn *conn)
 	siw_qp_lock(qp);
 	if (siw_engine_live(conn)) {
 		/* A failed connect leaves the queue pair fit for another try. */
-		if (ran || !conn->initiator || qp->state == IB_QPS_SQD)
-			siw_qp_fail(qp, def->events, def->name);
-		qp->end_reason = def->name;
+		if (ran || (!conn->initiator && !conn->direct) || qp->state == IB_QPS_SQD)
+			siw_engine_let_go(conn, conn->end);
+		if (!qp->attempt)
+			qp->end_reason = def->name;
 		RCU_INIT_POINTER(qp->conn, NULL);
 	}
+	if (ran && conn->direct && conn->end == SIW_END_LOCAL_CLOSE)
+		siw_terminate_goodbye(conn);
 	siw_qp_unlock(qp);
 	release_sock(conn->sk);
 

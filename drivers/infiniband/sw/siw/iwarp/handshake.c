@@ -5,7 +5,7 @@
  */
 #include <net/tcp.h>
 
-#include "conn.h"
+#include "direct.h"
 
 /* A responder without peer-to-peer mode waits this long for the initiator to speak. */
 #define SIW_HOLD_MS		500
@@ -16,6 +16,9 @@
 static void siw_handshake_lost(struct siw_conn *conn, int error)
 {
 	conn->error = error;
+	/* A direct peer opens its port only when it is ready. */
+	if (conn->direct && error == -ECONNREFUSED)
+		siw_conn_end(conn, SIW_END_REJECTED);
 	siw_conn_end(conn, error ? SIW_END_TCP_ERROR : SIW_END_PEER_CLOSE);
 }
 
@@ -94,11 +97,31 @@ static void siw_handshake_finish(struct siw_conn *conn)
 		siw_handshake_lost(conn, -ENOMEM);
 }
 
+/* RFC 7306 cannot be negotiated, so for another stack a setting decides. */
+static void siw_handshake_features(struct siw_conn *conn)
+{
+	struct siw_terms *terms = &conn->terms;
+	u8 features = SIW_FEATURE_ATOMICS | SIW_FEATURE_WRITE_IMM;
+
+	if (terms->siw)
+		features |= SIW_FEATURE_SEND_IMM;
+	else if (conn->settings.rfc7306)
+		terms->peer_features = features;
+	else
+		return;
+
+	/* The stock provider cannot report immediate data. */
+	if (conn->qp->sq.posted.poster == SIW_STOCK)
+		features = SIW_FEATURE_ATOMICS;
+	terms->own_features = features;
+}
+
 /* The terms are agreed. Two of this driver have more to say, another stack has not. */
 static void siw_handshake_greet(struct siw_conn *conn)
 {
 	struct siw_hello hello;
 
+	siw_handshake_features(conn);
 	if (!conn->terms.siw) {
 		siw_handshake_finish(conn);
 		return;
@@ -109,6 +132,14 @@ static void siw_handshake_greet(struct siw_conn *conn)
 		siw_conn_enter(conn, SIW_CONN_WAIT_HELLO);
 }
 
+static void siw_handshake_conclude(struct siw_conn *conn)
+{
+	if (siw_engine_prepare(conn))
+		siw_handshake_lost(conn, -ENOMEM);
+	else
+		siw_handshake_greet(conn);
+}
+
 void siw_handshake_connecting(struct siw_conn *conn)
 {
 	if (READ_ONCE(conn->sk->sk_state) == TCP_SYN_SENT)
@@ -116,6 +147,10 @@ void siw_handshake_connecting(struct siw_conn *conn)
 
 	if (siw_socket_names(conn->sock, &conn->local, &conn->remote)) {
 		siw_handshake_lost(conn, sock_error(conn->sk) ?: -ECONNRESET);
+	} else if (conn->looped) {
+		siw_mpa_answer(&conn->reply, &conn->terms, &conn->request, &conn->settings,
+			       conn->request.ird, conn->request.ord);
+		siw_handshake_conclude(conn);
 	} else if (siw_handshake_send(conn, &conn->frame, conn->frame_size)) {
 		conn->frame_size = 0;
 		siw_conn_enter(conn, SIW_CONN_WAIT_REPLY);
@@ -133,10 +168,8 @@ void siw_handshake_wait_reply(struct siw_conn *conn)
 	      siw_mpa_conclude(&conn->terms, &conn->request, &conn->reply, &conn->settings);
 	if (end)
 		siw_handshake_fail(conn, end);
-	else if (siw_engine_prepare(conn))
-		siw_handshake_lost(conn, -ENOMEM);
 	else
-		siw_handshake_greet(conn);
+		siw_handshake_conclude(conn);
 }
 
 void siw_handshake_reject(struct siw_conn *conn, enum siw_end end, const void *private_data,
@@ -174,6 +207,11 @@ void siw_handshake_announce(struct siw_conn *conn)
 		.provider_data = xa_mk_value(conn->id),
 	};
 	int err;
+
+	if (conn->direct) {
+		siw_direct_accept(conn);
+		return;
+	}
 
 	siw_conn_describe_event(conn, &event, &conn->request);
 	err = siw_listener_announce(conn, &event);

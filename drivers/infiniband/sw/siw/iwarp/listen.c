@@ -24,7 +24,9 @@ struct siw_port {
 struct siw_listener {
 	struct list_head node;
 	struct siw_port *port;
-	struct iw_cm_id *cm_id;
+	struct siw_device *dev;
+	struct iw_cm_id *cm_id;		/* or NULL, and direct queue pairs share it */
+	u32 users;
 	struct list_head half_open;
 	u32 num_half_open;
 };
@@ -95,7 +97,7 @@ static struct siw_listener *siw_port_choose(struct siw_port *port, struct sockad
 		return NULL;
 
 	list_for_each_entry(listener, &port->listeners, node) {
-		struct net_device *own = to_siw_device(listener->cm_id->device)->netdev;
+		struct net_device *own = listener->dev->netdev;
 
 		if (own == netdev)
 			return listener;
@@ -121,13 +123,13 @@ static void siw_port_admit(struct siw_port *port, struct socket *sock)
 		return;
 	}
 
-	conn = siw_conn_create(to_siw_device(listener->cm_id->device), sock, &port->callbacks,
-			       SIW_CONN_WAIT_REQUEST);
+	conn = siw_conn_create(listener->dev, sock, &port->callbacks, SIW_CONN_WAIT_REQUEST);
 	if (IS_ERR(conn))
 		return;
 
 	conn->local = local;
 	conn->remote = remote;
+	conn->direct = !listener->cm_id;
 	conn->listener = listener;
 	list_add_tail(&conn->node, &listener->half_open);
 	if (++listener->num_half_open > SIW_MAX_HALF_OPEN)
@@ -180,7 +182,7 @@ static void siw_port_close(struct siw_port *port)
 	port->sock = NULL;
 }
 
-static struct siw_port *siw_port_open(struct iw_cm_id *cm_id)
+static struct siw_port *siw_port_open(struct siw_endpoint *endpoint)
 {
 	struct siw_port *port __free(kfree) = kzalloc_obj(*port);
 	struct siw_callbacks callbacks;
@@ -188,11 +190,11 @@ static struct siw_port *siw_port_open(struct iw_cm_id *cm_id)
 	if (!port)
 		return ERR_PTR(-ENOMEM);
 
-	port->sock = siw_socket_listen(cm_id, &port->callbacks);
+	port->sock = siw_socket_listen(endpoint, &port->callbacks);
 	if (IS_ERR(port->sock))
 		return ERR_CAST(port->sock);
 
-	port->address = cm_id->m_local_addr;
+	port->address = endpoint->local;
 	INIT_LIST_HEAD(&port->listeners);
 	INIT_DELAYED_WORK(&port->work, siw_port_work);
 	list_add(&port->node, &siw_ports);
@@ -204,78 +206,75 @@ static struct siw_port *siw_port_open(struct iw_cm_id *cm_id)
 	return no_free_ptr(port);
 }
 
-static struct siw_port *siw_port_for(struct iw_cm_id *cm_id)
+static struct siw_port *siw_port_find(struct siw_endpoint *endpoint)
 {
+	struct siw_port *port;
+
+	list_for_each_entry(port, &siw_ports, node)
+		if (net_eq(sock_net(port->sock->sk), endpoint->net) &&
+		    !memcmp(&port->address, &endpoint->local, sizeof(port->address)))
+			return port;
+	return NULL;
+}
+
+/* Listen on a link, for @cm_id or else for a direct queue pair. */
+int siw_listener_open(struct siw_device *dev, struct siw_endpoint *endpoint,
+		      struct iw_cm_id *cm_id, struct siw_listener **result)
+{
+	struct siw_listener *listener __free(kfree) = kzalloc_obj(*listener);
 	struct siw_listener *other;
 	struct siw_port *port;
 
-	list_for_each_entry(port, &siw_ports, node) {
-		if (!net_eq(sock_net(port->sock->sk), siw_cm_net(cm_id)) ||
-		    memcmp(&port->address, &cm_id->m_local_addr, sizeof(port->address)))
-			continue;
-
-		/* The same link twice means another server, in another RDMA port space. */
-		list_for_each_entry(other, &port->listeners, node)
-			if (other->cm_id->device == cm_id->device)
-				return ERR_PTR(-EADDRINUSE);
-		return port;
-	}
-	return siw_port_open(cm_id);
-}
-
-int siw_iw_create_listen(struct iw_cm_id *cm_id, int backlog)
-{
-	struct siw_listener *listener;
-	struct siw_port *port;
-
-	/* The core would refuse every request that came through another namespace's link. */
-	cm_id->provider_data = NULL;
-	if (!net_eq(dev_net(to_siw_device(cm_id->device)->netdev), siw_cm_net(cm_id)))
-		return 0;
-
-	listener = kzalloc_obj(*listener);
 	if (!listener)
 		return -ENOMEM;
 
 	guard(mutex)(&siw_listen_lock);
 
-	port = siw_port_for(cm_id);
-	if (IS_ERR(port)) {
-		kfree(listener);
+	port = siw_port_find(endpoint) ?: siw_port_open(endpoint);
+	if (IS_ERR(port))
 		return PTR_ERR(port);
+
+	list_for_each_entry(other, &port->listeners, node) {
+		if (other->dev != dev)
+			continue;
+		/* Another server, in another RDMA port space or in none. */
+		if (cm_id || other->cm_id)
+			return -EADDRINUSE;
+		other->users++;
+		*result = other;
+		return 0;
 	}
 
 	listener->port = port;
+	listener->dev = dev;
 	listener->cm_id = cm_id;
+	listener->users = 1;
 	INIT_LIST_HEAD(&listener->half_open);
 	list_add_tail(&listener->node, &port->listeners);
-	cm_id->provider_data = listener;
+	*result = no_free_ptr(listener);
 	return 0;
 }
 
-int siw_iw_destroy_listen(struct iw_cm_id *cm_id)
+void siw_listener_close(struct siw_listener *listener)
 {
-	struct siw_listener *listener = cm_id->provider_data;
-	struct siw_port *port;
+	struct siw_port *port = listener->port;
 	bool last;
 
-	if (!listener)
-		return 0;
+	scoped_guard(mutex, &siw_listen_lock) {
+		if (--listener->users)
+			return;
 
-	mutex_lock(&siw_listen_lock);
-	while (listener->num_half_open)
-		siw_listener_drop_oldest(listener, SIW_END_LOCAL_CLOSE);
-	port = listener->port;
-	list_del(&listener->node);
-	last = list_empty(&port->listeners);
-	if (last)
-		siw_port_close(port);
-	mutex_unlock(&siw_listen_lock);
+		while (listener->num_half_open)
+			siw_listener_drop_oldest(listener, SIW_END_LOCAL_CLOSE);
+		list_del(&listener->node);
+		last = list_empty(&port->listeners);
+		if (last)
+			siw_port_close(port);
+	}
 
 	if (last) {
 		cancel_delayed_work_sync(&port->work);
 		kfree(port);
 	}
 	kfree(listener);
-	return 0;
 }

@@ -169,7 +169,7 @@ void siw_hello_encode(struct siw_hello *hello, const struct siw_terms *terms)
 {
 	struct ddp_header header = {};
 
-	siw_header_tagged(&header, RDMAP_WRITE, 0,
+	siw_header_tagged(&header, RDMAP_WRITE, terms->own_features,
 			  FIELD_PREP(SIW_HELLO_MAX_FPDU, terms->max_fpdu));
 	memcpy(hello->header, &header, sizeof(hello->header));
 	siw_fpdu_seal(hello, sizeof(hello->header), terms->crc);
@@ -194,5 +194,6 @@ enum siw_end siw_hello_decode(const struct siw_hello *hello, struct siw_terms *t
 		return SIW_END_BAD_FRAME;
 
 	terms->max_fpdu = min(terms->max_fpdu, max_fpdu);
+	terms->peer_features = be32_to_cpu(header.stag);
 	return SIW_END_NONE;
 }

@@ -31,6 +31,8 @@ struct siw_terms {
 	bool peer_to_peer;
 	bool read_rtr;		/* the initiator starts with a READ, not a WRITE */
 	bool siw;		/* the peer is this driver */
+	u8 own_features;	/* enum siw_feature */
+	u8 peer_features;
 	u32 max_fpdu;
 };
 

@@ -15,6 +15,7 @@ struct siw_rx_op {
 	bool tagged;
 	u8 queue;
 	u8 cqe_flags;
+	u8 feature;
 };
 
 static const struct siw_rx_op siw_rx_ops[RDMAP_NUM_OPCODES];
@@ -56,10 +57,24 @@ static enum siw_end siw_rx_write_begin(struct siw_conn *conn, const struct ddp_h
 		.lkey = be32_to_cpu(header->stag),
 	};
 	siw_rx_into(rx, &rx->target, qp->ibqp.pd, 0, NULL);
+	rx->written = (rx->written & rx->write_goes_on) + rx->length;
+	rx->write_goes_on = !!(header->ddp & DDP_LAST) - 1;
 	return SIW_END_NONE;
 }
 
-static enum siw_end siw_rx_send_begin(struct siw_conn *conn, const struct ddp_header *header)
+/* A message for RDMAP itself is one segment of one size. */
+static enum siw_end siw_rx_check_size(struct siw_conn *conn, const struct ddp_header *header,
+				      u32 size)
+{
+	if (conn->rx.length > size)
+		return SIW_END_TOO_LONG;
+	if (conn->rx.length < size || !(header->ddp & DDP_LAST))
+		return SIW_END_BAD_LENGTH;
+	return SIW_END_NONE;
+}
+
+/* Find the receive for a segment of the send queue, or else wait for one. */
+static enum siw_end siw_rx_receive(struct siw_conn *conn, const struct ddp_header *header)
 {
 	struct siw_qp *qp = conn->qp;
 	struct siw_recv *recv = &qp->rq.recv;
@@ -75,8 +90,49 @@ static enum siw_end siw_rx_send_begin(struct siw_conn *conn, const struct ddp_he
 		return SIW_END_NONE;
 	}
 	rx->delay_us = 0;
-	if (recv->status)
-		return SIW_END_LOCAL_REQUEST;
+	return recv->status ? SIW_END_LOCAL_REQUEST : SIW_END_NONE;
+}
+
+static enum siw_end siw_rx_received(struct siw_conn *conn, struct siw_cqe *cqe)
+{
+	siw_rq_complete(conn->qp, cqe);
+	conn->rx.send_offset = 0;
+	conn->rx.send_msn++;
+	/* If its CQ has overflowed, it must not use up a shared queue's receives. */
+	return conn->qp->state == IB_QPS_ERR ? SIW_END_CQ_OVERFLOW : SIW_END_NONE;
+}
+
+static enum siw_end siw_rx_immediate_begin(struct siw_conn *conn, const struct ddp_header *header)
+{
+	if (conn->rx.send_offset)
+		return SIW_END_OFFSET;
+	return siw_rx_check_size(conn, header, sizeof(struct rdmap_immediate)) ?:
+	       siw_rx_receive(conn, header);
+}
+
+static enum siw_end siw_rx_immediate_finish(struct siw_conn *conn,
+					    const struct ddp_header *header)
+{
+	struct siw_cqe cqe = {
+		.flags = siw_rx_op(header)->cqe_flags,
+		.opcode = SIW_OP_RECEIVE_WRITE_IMM,
+		.bytes = conn->rx.written,
+	};
+
+	cqe.imm = conn->rx.control.immediate.data;
+	conn->rx.written = 0;
+	return siw_rx_received(conn, &cqe);
+}
+
+static enum siw_end siw_rx_send_begin(struct siw_conn *conn, const struct ddp_header *header)
+{
+	enum siw_end end = siw_rx_receive(conn, header);
+	struct siw_qp *qp = conn->qp;
+	struct siw_recv *recv = &qp->rq.recv;
+	struct siw_rx *rx = &conn->rx;
+
+	if (end || rx->state == SIW_RX_WAITING)
+		return end;
 	if (rx->length > recv->length - rx->send_offset) {
 		recv->status = SIW_WC_LOC_LEN_ERR;
 		return SIW_END_TOO_LONG;
@@ -88,26 +144,23 @@ static enum siw_end siw_rx_send_begin(struct siw_conn *conn, const struct ddp_he
 
 static enum siw_end siw_rx_send_finish(struct siw_conn *conn, const struct ddp_header *header)
 {
-	u8 flags = siw_rx_op(header)->cqe_flags;
+	struct siw_cqe cqe = { .flags = siw_rx_op(header)->cqe_flags, .opcode = SIW_OP_RECEIVE };
 	struct siw_qp *qp = conn->qp;
 	struct siw_rx *rx = &conn->rx;
-	u32 key = 0;
 
 	rx->send_offset += rx->length;
 	if (!(header->ddp & DDP_LAST))
 		return SIW_END_NONE;
 
-	if (flags & SIW_WQE_REM_INVAL) {
-		key = be32_to_cpu(header->stag);
-		if (siw_key_invalidate(&qp->grip, qp->ibqp.pd, key, true))
+	cqe.bytes = rx->send_offset;
+	if (cqe.flags & SIW_WQE_WITH_IMM)
+		cqe.imm = header->stag;
+	if (cqe.flags & SIW_WQE_REM_INVAL) {
+		cqe.inval_stag = be32_to_cpu(header->stag);
+		if (siw_key_invalidate(&qp->grip, qp->ibqp.pd, cqe.inval_stag, true))
 			return SIW_END_INVALIDATE;
 	}
-
-	siw_rq_complete(qp, rx->send_offset, flags, key);
-	rx->send_offset = 0;
-	rx->send_msn++;
-	/* If its CQ has overflowed, it must not use up a shared queue's receives. */
-	return qp->state == IB_QPS_ERR ? SIW_END_CQ_OVERFLOW : SIW_END_NONE;
+	return siw_rx_received(conn, &cqe);
 }
 
 static enum siw_end siw_rx_read_begin(struct siw_conn *conn, const struct ddp_header *header)
@@ -120,11 +173,45 @@ static enum siw_end siw_rx_read_begin(struct siw_conn *conn, const struct ddp_he
 		return SIW_END_OFFSET;
 	if (reads->head - reads->tail == reads->size)
 		return SIW_END_TOO_MANY_READS;
-	if (conn->rx.length > sizeof(struct rdmap_read))
-		return SIW_END_TOO_LONG;
-	if (conn->rx.length < sizeof(struct rdmap_read) || !(header->ddp & DDP_LAST))
-		return SIW_END_BAD_LENGTH;
+	return siw_rx_check_size(conn, header, siw_rx_op(header)->feature ?
+				 sizeof(struct rdmap_atomic) : sizeof(struct rdmap_read));
+}
+
+static enum siw_end siw_rx_owe_response(struct siw_conn *conn, const struct siw_read *read)
+{
+	/* The requests before a bad one are still answered; the sender ends it then. */
+	if (read->fault)
+		conn->rx.state = SIW_RX_HALTED;
+	conn->rx.wakes_tx = true;
 	return SIW_END_NONE;
+}
+
+static enum siw_end siw_rx_atomic_finish(struct siw_conn *conn, const struct ddp_header *header)
+{
+	const struct rdmap_atomic *request = &conn->rx.control.atomic;
+	u32 opcode = be32_to_cpu(request->opcode) & ATOMIC_OPCODE_MASK;
+	struct siw_atomic atomic = {
+		.swaps = opcode == ATOMIC_COMPARE_SWAP,
+		.value = be64_to_cpu(request->value),
+		.mask = be64_to_cpu(request->mask),
+		.compare = be64_to_cpu(request->compare),
+		.compare_mask = be64_to_cpu(request->compare_mask),
+	};
+	struct siw_qp *qp = conn->qp;
+	struct siw_read *read;
+
+	if (!atomic.swaps && opcode != ATOMIC_FETCH_ADD)
+		return SIW_END_OPCODE;
+
+	read = siw_reads_at(&conn->reads, conn->reads.head++);
+	*read = (struct siw_read) {
+		.source = { be64_to_cpu(request->offset), sizeof(u64), be32_to_cpu(request->stag) },
+		.sink_stag = be32_to_cpu(request->id),
+		.atomic = true,
+	};
+	read->fault = siw_key_atomic(&qp->grip, qp->ibqp.pd, &read->source, &atomic,
+				     &read->sink_offset);
+	return siw_rx_owe_response(conn, read);
 }
 
 static enum siw_end siw_rx_read_finish(struct siw_conn *conn, const struct ddp_header *header)
@@ -143,22 +230,91 @@ static enum siw_end siw_rx_read_finish(struct siw_conn *conn, const struct ddp_h
 	read->fault = siw_key_check(&qp->grip, qp->ibqp.pd, &read->source, IB_ACCESS_REMOTE_READ);
 	if (!read->fault && read->source.length > SIW_MAX_MESSAGE)
 		read->fault = SIW_FAULT_BOUNDS;
+	return siw_rx_owe_response(conn, read);
+}
 
-	/* The READs before a bad one are still answered; the sender ends it then. */
-	if (read->fault)
-		conn->rx.state = SIW_RX_HALTED;
-	conn->rx.wakes_tx = true;
+/* Is the next response that to the driver's own, empty READ? */
+static bool siw_rx_awaits_probe(const struct siw_conn *conn)
+{
+	const struct siw_tx *tx = &conn->tx;
+
+	return unlikely(tx->probing) && tx->probe_msn == tx->read_msn - tx->reads + 1;
+}
+
+/* See that rx->read is the request that is due a response, if it is of that kind. */
+static struct siw_wqe *siw_rx_oldest_read(struct siw_conn *conn, bool atomic)
+{
+	struct siw_sq *sq = &conn->qp->sq;
+	struct siw_rx *rx = &conn->rx;
+
+	for (u32 i = sq->active.tail; i != sq->active.head && !rx->read; i++) {
+		if (siw_sq_at(sq, i)->reading) {
+			rx->read = siw_sq_at(sq, i);
+			rx->read_position = i;
+		}
+	}
+	return rx->read && !!siw_opcodes[rx->read->opcode].feature == atomic ? rx->read : NULL;
+}
+
+/* A response is whole. It also shows that the peer has taken all before its request. */
+static enum siw_end siw_rx_answered(struct siw_conn *conn)
+{
+	struct siw_qp *qp = conn->qp;
+	struct siw_rx *rx = &conn->rx;
+	struct siw_tx *tx = &conn->tx;
+	struct siw_wqe *wqe = rx->read;
+
+	rx->read = NULL;
+	rx->read_offset = 0;
+	tx->reads--;
+	if (tx->stop == SIW_TX_STALLED || tx->unconfirmed || qp->state == IB_QPS_SQD)
+		rx->wakes_tx = true;
+	if (conn->direct)
+		qp->sq.sent = wqe ? rx->read_position + 1 : tx->probe_position;
+
+	if (wqe) {
+		if (wqe->opcode == SIW_OP_READ_LOCAL_INV &&
+		    siw_key_invalidate(&qp->grip, qp->ibqp.pd, wqe->sge[0].lkey, false)) {
+			wqe->status = SIW_WC_LOC_PROT_ERR;
+			return SIW_END_LOCAL_REQUEST;
+		}
+		wqe->reading = false;
+		siw_qp_answer_due(qp);
+	} else {
+		tx->probing = false;
+	}
+	siw_sq_complete(qp);
 	return SIW_END_NONE;
 }
 
-static struct siw_wqe *siw_rx_oldest_read(struct siw_conn *conn)
+static enum siw_end siw_rx_result_begin(struct siw_conn *conn, const struct ddp_header *header)
 {
-	struct siw_sq *sq = &conn->qp->sq;
+	if (siw_rx_awaits_probe(conn) || !siw_rx_oldest_read(conn, true))
+		return SIW_END_OPCODE;
+	if (be32_to_cpu(header->msn) != conn->rx.atomic_msn + 1)
+		return SIW_END_SEQUENCE;
+	if (header->offset)
+		return SIW_END_OFFSET;
+	return siw_rx_check_size(conn, header, sizeof(struct rdmap_atomic_response));
+}
 
-	for (u32 i = sq->active.tail; i != sq->active.head; i++)
-		if (siw_sq_at(sq, i)->reading)
-			return siw_sq_at(sq, i);
-	return NULL;
+static enum siw_end siw_rx_result_finish(struct siw_conn *conn, const struct ddp_header *header)
+{
+	const struct rdmap_atomic_response *response = &conn->rx.control.atomic_response;
+	struct siw_wqe *wqe = conn->rx.read;
+	struct siw_buffer sink = { wqe->sge, conn->qp->ibqp.pd, IB_ACCESS_LOCAL_WRITE };
+	u64 original = be64_to_cpu(response->original);
+
+	conn->rx.atomic_msn++;
+	if (be32_to_cpu(response->id) != wqe->sequence) {
+		wqe->status = SIW_WC_BAD_RESP_ERR;
+		return SIW_END_SEQUENCE;
+	}
+	if (siw_key_copy(&conn->qp->grip, &sink, 0, &original, sizeof(original))) {
+		wqe->status = SIW_WC_LOC_PROT_ERR;
+		return SIW_END_LOCAL_REQUEST;
+	}
+	return siw_rx_answered(conn);
 }
 
 static enum siw_end siw_rx_response_begin(struct siw_conn *conn, const struct ddp_header *header)
@@ -167,13 +323,12 @@ static enum siw_end siw_rx_response_begin(struct siw_conn *conn, const struct dd
 	struct siw_wqe *wqe;
 	u32 left;
 
-	if (unlikely(rx->awaits_empty_response))
+	if (siw_rx_awaits_probe(conn))
 		return rx->length ? SIW_END_RESPONSE_BOUNDS : SIW_END_NONE;
 
-	wqe = rx->read ?: siw_rx_oldest_read(conn);
+	wqe = siw_rx_oldest_read(conn, false);
 	if (!wqe)
 		return SIW_END_OPCODE;
-	rx->read = wqe;
 
 	left = wqe->length - rx->read_offset;
 	if (wqe->length && be32_to_cpu(header->stag) != SIW_PLAIN_STAG) {
@@ -192,32 +347,8 @@ static enum siw_end siw_rx_response_begin(struct siw_conn *conn, const struct dd
 
 static enum siw_end siw_rx_response_finish(struct siw_conn *conn, const struct ddp_header *header)
 {
-	struct siw_qp *qp = conn->qp;
-	struct siw_rx *rx = &conn->rx;
-	struct siw_wqe *wqe = rx->read;
-
-	rx->read_offset += rx->length;
-	if (!(header->ddp & DDP_LAST))
-		return SIW_END_NONE;
-
-	rx->awaits_empty_response = false;
-	rx->read = NULL;
-	rx->read_offset = 0;
-	conn->tx.reads--;
-	if (conn->tx.stop == SIW_TX_STALLED || qp->state == IB_QPS_SQD)
-		rx->wakes_tx = true;
-	if (!wqe)
-		return SIW_END_NONE;
-
-	if (wqe->opcode == SIW_OP_READ_LOCAL_INV &&
-	    siw_key_invalidate(&qp->grip, qp->ibqp.pd, wqe->sge[0].lkey, false)) {
-		wqe->status = SIW_WC_LOC_PROT_ERR;
-		return SIW_END_LOCAL_REQUEST;
-	}
-	wqe->reading = false;
-	siw_qp_answer_due(qp);
-	siw_sq_complete(qp);
-	return SIW_END_NONE;
+	conn->rx.read_offset += conn->rx.length;
+	return header->ddp & DDP_LAST ? siw_rx_answered(conn) : SIW_END_NONE;
 }
 
 static enum siw_end siw_rx_terminate_begin(struct siw_conn *conn, const struct ddp_header *header)
@@ -230,10 +361,14 @@ static enum siw_end siw_rx_terminate_begin(struct siw_conn *conn, const struct d
 static enum siw_end siw_rx_terminate_finish(struct siw_conn *conn,
 					    const struct ddp_header *header)
 {
-	return siw_terminate_received(conn, &conn->rx.control.terminate, conn->rx.length);
+	return siw_terminate_received(conn, &conn->rx.control, conn->rx.length);
 }
 
-#define SIW_RX_SEND(flags) { siw_rx_send_begin, siw_rx_send_finish, false, DDP_QUEUE_SEND, flags }
+#define SIW_RX_SEND(...) \
+	{ siw_rx_send_begin, siw_rx_send_finish, false, DDP_QUEUE_SEND, __VA_ARGS__ }
+#define SIW_RX_IMMEDIATE(flags)							\
+	{ siw_rx_immediate_begin, siw_rx_immediate_finish, false, DDP_QUEUE_SEND,	\
+	  SIW_WQE_WITH_IMM | (flags), SIW_FEATURE_WRITE_IMM }
 
 static const struct siw_rx_op siw_rx_ops[RDMAP_NUM_OPCODES] = {
 	[RDMAP_WRITE] = { siw_rx_write_begin, NULL, true },
@@ -245,6 +380,15 @@ static const struct siw_rx_op siw_rx_ops[RDMAP_NUM_OPCODES] = {
 	[RDMAP_SEND_SOLICITED_INVALIDATE] = SIW_RX_SEND(SIW_WQE_SOLICITED | SIW_WQE_REM_INVAL),
 	[RDMAP_TERMINATE] = { siw_rx_terminate_begin, siw_rx_terminate_finish, false,
 			      DDP_QUEUE_TERMINATE },
+	[RDMAP_IMMEDIATE] = SIW_RX_IMMEDIATE(0),
+	[RDMAP_IMMEDIATE_SOLICITED] = SIW_RX_IMMEDIATE(SIW_WQE_SOLICITED),
+	[RDMAP_ATOMIC_REQUEST] = { siw_rx_read_begin, siw_rx_atomic_finish, false, DDP_QUEUE_READ,
+				   0, SIW_FEATURE_ATOMICS },
+	[RDMAP_ATOMIC_RESPONSE] = { siw_rx_result_begin, siw_rx_result_finish, false,
+				    DDP_QUEUE_ATOMIC_RESPONSE, 0, SIW_FEATURE_ATOMICS },
+	[RDMAP_SIW_SEND_IMM] = SIW_RX_SEND(SIW_WQE_WITH_IMM, SIW_FEATURE_SEND_IMM),
+	[RDMAP_SIW_SEND_IMM_SOLICITED] = SIW_RX_SEND(SIW_WQE_WITH_IMM | SIW_WQE_SOLICITED,
+						     SIW_FEATURE_SEND_IMM),
 };
 
 static enum siw_end siw_rx_begin(struct siw_conn *conn)
@@ -257,7 +401,8 @@ static enum siw_end siw_rx_begin(struct siw_conn *conn)
 
 	if ((header->ddp & DDP_VERSION_MASK) != DDP_VERSION)
 		return tagged ? SIW_END_TAGGED_VERSION : SIW_END_UNTAGGED_VERSION;
-	if (!tagged && be32_to_cpu(header->queue) >= DDP_NUM_QUEUES)
+	if (!tagged && be32_to_cpu(header->queue) >=
+	    (conn->terms.own_features ? DDP_NUM_QUEUES : DDP_QUEUE_ATOMIC_RESPONSE))
 		return SIW_END_QUEUE;
 	if ((header->rdmap & RDMAP_VERSION_MASK) != RDMAP_VERSION)
 		return SIW_END_RDMAP_VERSION;
@@ -265,7 +410,10 @@ static enum siw_end siw_rx_begin(struct siw_conn *conn)
 		return SIW_END_OPCODE;
 
 	op = siw_rx_op(header);
-	if (op->tagged != tagged || (!tagged && be32_to_cpu(header->queue) != op->queue))
+	if (op->tagged != tagged)
+		return SIW_END_OPCODE;
+	if (!tagged && (be32_to_cpu(header->queue) != op->queue ||
+			(op->feature & ~conn->terms.own_features)))
 		return SIW_END_OPCODE;
 
 	rx->state = SIW_RX_PAYLOAD;
@@ -360,7 +508,7 @@ static u32 siw_rx_trailer(struct siw_conn *conn, const u8 *data, u32 length)
 	rx->have = 0;
 	rx->heard = true;
 	if (header->ddp & DDP_LAST)
-		siw_count(conn->dev, SIW_RX_MESSAGES, 1);
+		rx->messages++;
 	if (op->finish)
 		rx->end = op->finish(conn, header);
 	return length;
@@ -378,6 +526,7 @@ static u32 siw_rx_trailer(struct siw_conn *conn, const u8 *data, u32 length)
 u32 siw_rx_feed(struct siw_conn *conn, const u8 *data, u32 length)
 {
 	struct siw_rx *rx = &conn->rx;
+	u32 messages = rx->messages;
 	u32 taken = 0;
 
 	lockdep_assert_held(&conn->qp->lock);
@@ -393,6 +542,7 @@ u32 siw_rx_feed(struct siw_conn *conn, const u8 *data, u32 length)
 		if (rx->state == SIW_RX_TRAILER)
 			taken += siw_rx_trailer(conn, data + taken, length - taken);
 	}
+	siw_count(conn->dev, SIW_RX_MESSAGES, rx->messages - messages);
 
 	/* A short or damaged FPDU has no header worth quoting. */
 	if (unlikely(rx->end) && rx->end != SIW_END_BAD_LENGTH && rx->end != SIW_END_CRC &&

@@ -5,12 +5,13 @@
 #include "terminate.h"
 #include "verbs/qp.h"
 
-/* A READ of the peer's that has not been answered. */
+/* A READ of the peer's that has not been answered, or an atomic, which has been done. */
 struct siw_read {
 	struct siw_sge source;
-	u64 sink_offset;
-	u32 sink_stag;
-	enum siw_fault fault;
+	u64 sink_offset;	/* or the word as the atomic found it */
+	u32 sink_stag;		/* or the atomic's identifier */
+	u8 fault;		/* enum siw_fault */
+	bool atomic;
 };
 
 struct siw_reads {
@@ -48,11 +49,15 @@ struct siw_rx {
 	struct siw_sge target;	/* of a WRITE */
 
 	/* The messages that are coming in. */
+	u32 messages;		/* of all kinds, that have come whole */
 	u32 send_msn;		/* the last one completed */
 	u32 send_offset;
 	struct siw_wqe *read;	/* ours, which is being answered */
+	u32 read_position;
 	u32 read_offset;
-	bool awaits_empty_response;
+	u32 atomic_msn;		/* of the last response */
+	u32 written;		/* by the last WRITE, so far */
+	u32 write_goes_on;	/* all ones, or 0 if it has ended */
 
 	bool heard;		/* an FPDU has come */
 	bool wakes_tx;		/* there may be something new to send */

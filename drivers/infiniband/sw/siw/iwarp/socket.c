@@ -21,9 +21,9 @@ static struct socket *siw_socket_or_error(struct socket *sock, int err)
 	return ERR_PTR(err);
 }
 
-/* Make a socket for @cm_id at @local, and note in @own the callbacks that it came with. */
-static struct socket *siw_socket_create(struct iw_cm_id *cm_id, struct sockaddr_storage *local,
-					struct siw_callbacks *own)
+/* Make a socket for @endpoint at @local, and note in @own the callbacks that it came with. */
+static struct socket *siw_socket_create(struct siw_endpoint *endpoint,
+					struct sockaddr_storage *local, struct siw_callbacks *own)
 {
 	int family = local->ss_family;
 	struct socket *sock;
@@ -32,7 +32,7 @@ static struct socket *siw_socket_create(struct iw_cm_id *cm_id, struct sockaddr_
 	if (family != AF_INET && family != AF_INET6)
 		return ERR_PTR(-EAFNOSUPPORT);
 
-	err = sock_create_kern(siw_cm_net(cm_id), family, SOCK_STREAM, IPPROTO_TCP, &sock);
+	err = sock_create_kern(endpoint->net, family, SOCK_STREAM, IPPROTO_TCP, &sock);
 	if (err)
 		return ERR_PTR(err);
 
@@ -44,12 +44,14 @@ static struct socket *siw_socket_create(struct iw_cm_id *cm_id, struct sockaddr_
 	own->write_space = sock->sk->sk_write_space;
 	own->state_change = sock->sk->sk_state_change;
 
-	if (cm_id->tos_set)
-		ip_sock_set_tos(sock->sk, cm_id->tos);
-	if (cm_id->tos_set && family == AF_INET6)
-		err = siw_socket_option(sock, SOL_IPV6, IPV6_TCLASS, cm_id->tos);
+	if (endpoint->tos_set)
+		ip_sock_set_tos(sock->sk, endpoint->tos);
+	if (endpoint->tos_set && family == AF_INET6)
+		err = siw_socket_option(sock, SOL_IPV6, IPV6_TCLASS, endpoint->tos);
 	if (!err && family == AF_INET6)
-		err = siw_socket_option(sock, SOL_IPV6, IPV6_V6ONLY, cm_id->afonly);
+		err = siw_socket_option(sock, SOL_IPV6, IPV6_V6ONLY, endpoint->afonly);
+	/* A port that TCP chooses on connecting can serve many peers. */
+	inet_assign_bit(BIND_ADDRESS_NO_PORT, sock->sk, !endpoint->looped);
 	if (!err)
 		err = kernel_bind(sock, (struct sockaddr_unsized *)local,
 				  rdma_addr_size_kss(local));
@@ -82,33 +84,35 @@ int siw_socket_tune(struct socket *sock, u32 peer_timeout_ms)
 	       tcp_sock_set_keepintvl(sk, max(seconds / 6, 1U));
 }
 
-struct socket *siw_socket_listen(struct iw_cm_id *cm_id, struct siw_callbacks *own)
+struct socket *siw_socket_listen(struct siw_endpoint *endpoint, struct siw_callbacks *own)
 {
-	struct socket *sock = siw_socket_create(cm_id, &cm_id->m_local_addr, own);
+	struct socket *sock = siw_socket_create(endpoint, &endpoint->local, own);
 
 	return IS_ERR(sock) ? sock : siw_socket_or_error(sock, kernel_listen(sock, SOMAXCONN));
 }
 
-static struct socket *siw_socket_connect_from(struct iw_cm_id *cm_id,
+static struct socket *siw_socket_connect_from(struct siw_endpoint *endpoint,
 					      struct sockaddr_storage *local,
 					      struct siw_callbacks *own)
 {
-	struct socket *sock = siw_socket_create(cm_id, local, own);
+	struct socket *sock = siw_socket_create(endpoint, local, own);
 	int err;
 
 	if (IS_ERR(sock))
 		return sock;
 
-	err = kernel_connect(sock, (struct sockaddr_unsized *)&cm_id->m_remote_addr,
-			     rdma_addr_size_kss(&cm_id->m_remote_addr), O_NONBLOCK);
+	if (endpoint->looped)
+		kernel_getsockname(sock, (struct sockaddr *)&endpoint->remote);
+	err = kernel_connect(sock, (struct sockaddr_unsized *)&endpoint->remote,
+			     rdma_addr_size_kss(&endpoint->remote), O_NONBLOCK);
 	return siw_socket_or_error(sock, err == -EINPROGRESS ? 0 : err);
 }
 
 /* The connection manager's ports are not TCP's. If the one it chose is busy, TCP chooses. */
-struct socket *siw_socket_connect(struct iw_cm_id *cm_id, struct siw_callbacks *own)
+struct socket *siw_socket_connect(struct siw_endpoint *endpoint, struct siw_callbacks *own)
 {
-	struct sockaddr_storage local = cm_id->m_local_addr;
-	struct socket *sock = siw_socket_connect_from(cm_id, &local, own);
+	struct sockaddr_storage local = endpoint->local;
+	struct socket *sock = siw_socket_connect_from(endpoint, &local, own);
 
 	if (sock != ERR_PTR(-EADDRINUSE) && sock != ERR_PTR(-EADDRNOTAVAIL))
 		return sock;
@@ -117,7 +121,7 @@ struct socket *siw_socket_connect(struct iw_cm_id *cm_id, struct siw_callbacks *
 		((struct sockaddr_in *)&local)->sin_port = 0;
 	else
 		((struct sockaddr_in6 *)&local)->sin6_port = 0;
-	return siw_socket_connect_from(cm_id, &local, own);
+	return siw_socket_connect_from(endpoint, &local, own);
 }
 
 /* The connection manager knows an IPv4 address only as such. */

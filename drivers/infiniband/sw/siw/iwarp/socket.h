@@ -12,6 +12,17 @@ struct siw_callbacks {
 	void (*state_change)(struct sock *sk);
 };
 
+/* Where a socket is to be, and for a connecting one, where to. */
+struct siw_endpoint {
+	struct net *net;
+	struct sockaddr_storage local;
+	struct sockaddr_storage remote;
+	u8 tos;
+	bool tos_set;
+	bool afonly;
+	bool looped;	/* it connects to the port that it gets itself */
+};
+
 /*
  * An iw_cm_id does not say in which namespace it was made, and a wildcard or
  * loopback address reaches links in all of them. But its context always is the
@@ -27,8 +38,8 @@ static inline struct net *siw_cm_net(const struct iw_cm_id *cm_id)
 	return siw_rdma_id(cm_id)->route.addr.dev_addr.net;
 }
 
-struct socket *siw_socket_listen(struct iw_cm_id *cm_id, struct siw_callbacks *own);
-struct socket *siw_socket_connect(struct iw_cm_id *cm_id, struct siw_callbacks *own);
+struct socket *siw_socket_listen(struct siw_endpoint *endpoint, struct siw_callbacks *own);
+struct socket *siw_socket_connect(struct siw_endpoint *endpoint, struct siw_callbacks *own);
 void siw_socket_hook(struct sock *sk, const struct siw_callbacks *callbacks, void *data);
 int siw_socket_tune(struct socket *sock, u32 peer_timeout_ms);
 int siw_socket_names(struct socket *sock, struct sockaddr_storage *local,

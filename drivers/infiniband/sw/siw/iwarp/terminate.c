@@ -2,7 +2,8 @@
 /*
  * What each way to end means for the client, the counters and the peer, and the
  * Terminate message in both directions. The codes are those of RFC 5040 section
- * 7.2, RFC 5041 section 7.2, RFC 5044 section 8 and RFC 6581 section 8.
+ * 7.2, RFC 5041 section 7.2, RFC 5044 section 8, RFC 6581 section 8 and RFC 7306
+ * section 8.2.
  */
 #include "conn.h"
 #include "trace.h"
@@ -62,8 +63,15 @@ const struct siw_end_def siw_ends[SIW_NUM_ENDS] = {
 	[SIW_END_READ_RIGHTS] = DENIED("read_rights", TERMINATE_PROTECTION | 0x02),
 	[SIW_END_READ_WRAP] = DENIED("read_wrap", TERMINATE_PROTECTION | 0x04),
 	[SIW_END_READ_BOUNDS] = DENIED("read_bounds", TERMINATE_PROTECTION | 0x01),
+	[SIW_END_ATOMIC_KEY] = DENIED("atomic_key", TERMINATE_PROTECTION | 0x00),
+	[SIW_END_ATOMIC_DOMAIN] = DENIED("atomic_domain", TERMINATE_PROTECTION | 0x03),
+	[SIW_END_ATOMIC_RIGHTS] = DENIED("atomic_rights", TERMINATE_PROTECTION | 0x02),
+	[SIW_END_ATOMIC_WRAP] = DENIED("atomic_wrap", TERMINATE_PROTECTION | 0x04),
+	[SIW_END_ATOMIC_BOUNDS] = DENIED("atomic_bounds", TERMINATE_PROTECTION | 0x01),
+	[SIW_END_ATOMIC_ALIGNMENT] = PROTOCOL("atomic_alignment", TERMINATE_OPERATION | 0x07),
 
 	[SIW_END_LOCAL_REQUEST] = LOUD("local_request", SIW_LOCAL_ERRORS, 0, TERMINATE_LOCAL),
+	[SIW_END_PEER_LACKS] = QUIET("peer_lacks_feature", SIW_LOCAL_ERRORS, 0, -ECONNABORTED),
 	[SIW_END_CQ_OVERFLOW] = QUIET("cq_overflow", SIW_LOCAL_ERRORS, FATAL, -ECONNABORTED),
 	[SIW_END_PEER_DENIED] = QUIET("peer_denied", SIW_TERMINATES_RECEIVED, ACCESS, -EPROTO),
 	[SIW_END_PEER_TERMINATED] = QUIET("peer_terminated", SIW_TERMINATES_RECEIVED, REQUEST,
@@ -103,22 +111,49 @@ void siw_terminate_prepare(struct siw_conn *conn, enum siw_end end,
 	trace_siw_terminate(conn, true, def->cause, def->name);
 }
 
+/* A program may end as soon as it has the last message, before a READ has confirmed that. */
+void siw_terminate_goodbye(struct siw_conn *conn)
+{
+	struct rdmap_control *message = &conn->farewell.message;
+
+	siw_header_untagged(&message->header, RDMAP_TERMINATE, 0, DDP_QUEUE_TERMINATE, 1);
+	message->goodbye.cause = cpu_to_be16(SIW_GOODBYE_CAUSE);
+	message->goodbye.messages = cpu_to_be32(conn->rx.messages);
+	conn->farewell_size = siw_fpdu_seal(&conn->farewell,
+					    offsetofend(struct rdmap_control, goodbye),
+					    conn->terms.crc);
+}
+
+static enum siw_end siw_goodbye_received(struct siw_conn *conn, u32 messages)
+{
+	struct siw_sq *sq = &conn->qp->sq;
+
+	for (; sq->sent != conn->tx.next; sq->sent++) {
+		const struct siw_wqe *wqe = siw_sq_at(sq, sq->sent);
+
+		if (!siw_opcodes[wqe->opcode].local && (int)(wqe->ordinal - messages) > 0)
+			break;
+	}
+	return SIW_END_PEER_CLOSE;
+}
+
 static bool siw_wqe_sent_segment(const struct siw_wqe *wqe, const struct ddp_header *header)
 {
 	u32 queue = siw_opcodes[wqe->opcode].reads ? DDP_QUEUE_READ : DDP_QUEUE_SEND;
 
-	if (wqe->opcode != SIW_OP_WRITE)
-		return !(header->ddp & DDP_TAGGED) && be32_to_cpu(header->queue) == queue &&
+	if (!(header->ddp & DDP_TAGGED))
+		return wqe->opcode != SIW_OP_WRITE && be32_to_cpu(header->queue) == queue &&
 		       be32_to_cpu(header->msn) == wqe->sequence;
 
-	return (header->ddp & DDP_TAGGED) && be32_to_cpu(header->stag) == wqe->rkey &&
+	return siw_opcodes[wqe->opcode].writes && be32_to_cpu(header->stag) == wqe->rkey &&
 	       be64_to_cpu(header->tagged_offset) - wqe->raddr < wqe->length;
 }
 
 /* Blame the request that the peer names, or else the oldest, if it has not completed. */
-enum siw_end siw_terminate_received(struct siw_conn *conn, const struct rdmap_terminate *terminate,
+enum siw_end siw_terminate_received(struct siw_conn *conn, const struct rdmap_control *message,
 				    u32 length)
 {
+	const struct rdmap_terminate *terminate = &message->terminate;
 	const struct ddp_header *culprit = &terminate->culprit;
 	u16 cause = be16_to_cpu(terminate->cause);
 	u16 type = cause & TERMINATE_TYPE_MASK;
@@ -126,6 +161,9 @@ enum siw_end siw_terminate_received(struct siw_conn *conn, const struct rdmap_te
 	enum siw_end end = denied ? SIW_END_PEER_DENIED : SIW_END_PEER_TERMINATED;
 	const char *name = siw_ends[end].name;
 	struct siw_sq *sq = &conn->qp->sq;
+
+	if (conn->direct && cause == SIW_GOODBYE_CAUSE)
+		return siw_goodbye_received(conn, be32_to_cpu(message->goodbye.messages));
 
 	for (int i = 0; i < SIW_NUM_ENDS; i++) {
 		if (siw_ends[i].terminates && siw_ends[i].cause == cause) {
@@ -147,6 +185,11 @@ enum siw_end siw_terminate_received(struct siw_conn *conn, const struct rdmap_te
 		    (culprit && !siw_wqe_sent_segment(wqe, culprit)))
 			continue;
 		wqe->status = denied ? SIW_WC_REM_ACCESS_ERR : SIW_WC_REM_INV_REQ_ERR;
+		if (type == TERMINATE_LOCAL && sq->posted.poster != SIW_STOCK)
+			wqe->status = SIW_WC_REM_OP_ERR;
+		/* The peer has taken those before it. */
+		if (culprit && (int)(i - sq->sent) > 0)
+			sq->sent = i;
 		break;
 	}
 	return end;

@@ -44,7 +44,7 @@ enum siw_end {
 	SIW_END_RESPONSE_BOUNDS,
 	SIW_END_INVALIDATE,
 
-	/* Both in the order of enum siw_fault. */
+	/* All three in the order of enum siw_fault. */
 	SIW_END_WRITE_KEY,
 	SIW_END_WRITE_DOMAIN,
 	SIW_END_WRITE_RIGHTS,
@@ -55,8 +55,15 @@ enum siw_end {
 	SIW_END_READ_RIGHTS,
 	SIW_END_READ_WRAP,
 	SIW_END_READ_BOUNDS,
+	SIW_END_ATOMIC_KEY,
+	SIW_END_ATOMIC_DOMAIN,
+	SIW_END_ATOMIC_RIGHTS,
+	SIW_END_ATOMIC_WRAP,
+	SIW_END_ATOMIC_BOUNDS,
+	SIW_END_ATOMIC_ALIGNMENT,
 
 	SIW_END_LOCAL_REQUEST,
+	SIW_END_PEER_LACKS,
 	SIW_END_CQ_OVERFLOW,
 	SIW_END_PEER_DENIED,
 	SIW_END_PEER_TERMINATED,
@@ -76,7 +83,8 @@ extern const struct siw_end_def siw_ends[SIW_NUM_ENDS];
 
 void siw_terminate_prepare(struct siw_conn *conn, enum siw_end end,
 			   const struct rdmap_control *culprit);
-enum siw_end siw_terminate_received(struct siw_conn *conn, const struct rdmap_terminate *terminate,
+void siw_terminate_goodbye(struct siw_conn *conn);
+enum siw_end siw_terminate_received(struct siw_conn *conn, const struct rdmap_control *message,
 				    u32 length);
 
 #endif /* SIW_TERMINATE_H */

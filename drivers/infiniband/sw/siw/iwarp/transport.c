@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
 /* iWARP, as the verbs and the RDMA core see it. */
-#include "conn.h"
+#include "direct.h"
 #include "transport.h"
 
 /* The core calls the next one later and under no lock of ours, so the reference is taken here. */
@@ -24,7 +24,7 @@ static int siw_iw_port_immutable(struct ib_device *ibdev, u32 port,
 				 struct ib_port_immutable *immutable)
 {
 	immutable->core_cap_flags = RDMA_CORE_PORT_IWARP;
-	immutable->gid_tbl_len = 1;
+	immutable->gid_tbl_len = SIW_MAX_GIDS;
 	immutable->pkey_tbl_len = 1;
 	return 0;
 }
@@ -58,6 +58,7 @@ static void siw_iwarp_stop(struct siw_qp *qp)
 {
 	struct siw_conn *conn = siw_qp_conn(qp);
 
+	siw_direct_finish(qp);
 	if (!conn)
 		return;
 
@@ -93,13 +94,15 @@ static int siw_iwarp_describe(struct siw_qp *qp, struct sk_buff *msg)
 	       rdma_nl_put_driver_u32(msg, "extensions", conn->terms.siw) ||
 	       rdma_nl_put_driver_u32(msg, "max_fpdu", conn->tx.max_fpdu ?: conn->terms.max_fpdu) ||
 	       rdma_nl_put_driver_u32(msg, "ird", conn->terms.ird) ||
-	       rdma_nl_put_driver_u32(msg, "ord", conn->terms.ord);
+	       rdma_nl_put_driver_u32(msg, "ord", conn->terms.ord) ||
+	       rdma_nl_put_driver_u32(msg, "peer_features", conn->terms.peer_features);
 }
 
 const struct siw_transport siw_iwarp = {
 	.setup = siw_iwarp_setup,
 	.cleanup = siw_conn_abort_all,
 	.step = siw_engine_step,
+	.connect = siw_direct_connect,
 	.drain = siw_iwarp_drain,
 	.stop = siw_iwarp_stop,
 	.describe = siw_iwarp_describe,

@@ -4,8 +4,8 @@
 
 /* What a request or an FPDU costs of the budget, besides its bytes. */
 #define SIW_TX_OVERHEAD		128
-/* Less room than this is not worth an FPDU. A READ request fits. */
-#define SIW_TX_MIN_ROOM		64
+/* Less room than this is not worth an FPDU. An atomic request fits. */
+#define SIW_TX_MIN_ROOM		76
 /* From this size on, a payload is worth a piece of the stage that is in line with it. */
 #define SIW_TX_BULK		SZ_16K
 
@@ -54,28 +54,77 @@ static void siw_tx_begin_read(struct siw_tx *tx, struct siw_wqe *wqe, u32 stag, 
 	tx->reads++;
 }
 
-static void siw_tx_begin_wqe(struct siw_tx *tx, struct siw_wqe *wqe, const struct ib_pd *pd)
+static void siw_tx_begin_atomic(struct siw_tx *tx, struct siw_wqe *wqe)
 {
-	static const u8 sends[2][2] = {
-		{ RDMAP_SEND, RDMAP_SEND_INVALIDATE },
-		{ RDMAP_SEND_SOLICITED, RDMAP_SEND_SOLICITED_INVALIDATE },
-	};
-	bool invalidate = wqe->opcode == SIW_OP_SEND_REMOTE_INV;
-	bool solicited = wqe->flags & SIW_WQE_SOLICITED;
-	struct siw_outgoing *out = &tx->out;
+	const union siw_operands *operands = siw_operands(wqe->sge);
+	struct rdmap_control *control = &tx->out.control;
+	bool swaps = wqe->opcode == SIW_OP_COMP_AND_SWAP;
 
-	if (siw_opcodes[wqe->opcode].reads) {
-		siw_tx_begin_read(tx, wqe, wqe->rkey, wqe->raddr, wqe->length);
-		wqe->sequence = tx->read_msn;
-		return;
+	siw_header_untagged(&control->header, RDMAP_ATOMIC_REQUEST, 0, DDP_QUEUE_READ,
+			    ++tx->read_msn);
+	control->atomic = (struct rdmap_atomic) {
+		.opcode = cpu_to_be32(swaps ? ATOMIC_COMPARE_SWAP : ATOMIC_FETCH_ADD),
+		.id = cpu_to_be32(tx->read_msn),
+		.stag = cpu_to_be32(wqe->rkey),
+		.offset = cpu_to_be64(wqe->raddr),
+		.value = cpu_to_be64(swaps ? operands->atomic.swap : operands->atomic.compare_add),
+		.mask = cpu_to_be64(swaps ? U64_MAX : 0),
+		.compare = cpu_to_be64(swaps ? operands->atomic.compare_add : 0),
+		.compare_mask = cpu_to_be64(U64_MAX),
+	};
+	siw_tx_begin(&tx->out, wqe, sizeof(control->atomic));
+	tx->out.data = &control->atomic;
+	tx->reads++;
+}
+
+/* The second message of a WRITE with immediate data. */
+static void siw_tx_begin_immediate(struct siw_tx *tx, struct siw_wqe *wqe)
+{
+	struct rdmap_control *control = &tx->out.control;
+
+	wqe->sequence = ++tx->send_msn;
+	siw_header_untagged(&control->header, wqe->flags & SIW_WQE_SOLICITED ?
+			    RDMAP_IMMEDIATE_SOLICITED : RDMAP_IMMEDIATE, 0, DDP_QUEUE_SEND,
+			    wqe->sequence);
+	control->immediate = (struct rdmap_immediate){ .data = wqe->imm };
+	siw_tx_begin(&tx->out, wqe, sizeof(control->immediate));
+	tx->out.data = &control->immediate;
+}
+
+static void siw_tx_send_header(struct siw_tx *tx, struct siw_wqe *wqe)
+{
+	bool solicited = wqe->flags & SIW_WQE_SOLICITED;
+	enum rdmap_opcode opcode = solicited ? RDMAP_SEND_SOLICITED : RDMAP_SEND;
+	u32 stag = 0;
+
+	if (wqe->opcode == SIW_OP_SEND_REMOTE_INV) {
+		opcode = solicited ? RDMAP_SEND_SOLICITED_INVALIDATE : RDMAP_SEND_INVALIDATE;
+		stag = wqe->rkey;
+	} else if (wqe->opcode == SIW_OP_SEND_WITH_IMM) {
+		opcode = solicited ? RDMAP_SIW_SEND_IMM_SOLICITED : RDMAP_SIW_SEND_IMM;
+		stag = be32_to_cpu(wqe->imm);
 	}
 
-	if (wqe->opcode == SIW_OP_WRITE) {
+	wqe->sequence = ++tx->send_msn;
+	siw_header_untagged(&tx->out.control.header, opcode, stag, DDP_QUEUE_SEND, wqe->sequence);
+}
+
+static void siw_tx_begin_wqe(struct siw_tx *tx, struct siw_wqe *wqe,
+			     const struct siw_opcode_def *def, const struct ib_pd *pd)
+{
+	struct siw_outgoing *out = &tx->out;
+
+	if (def->writes) {
 		siw_header_tagged(&out->control.header, RDMAP_WRITE, wqe->rkey, wqe->raddr);
+	} else if (!def->reads) {
+		siw_tx_send_header(tx, wqe);
 	} else {
-		wqe->sequence = ++tx->send_msn;
-		siw_header_untagged(&out->control.header, sends[solicited][invalidate],
-				    invalidate ? wqe->rkey : 0, DDP_QUEUE_SEND, wqe->sequence);
+		if (def->feature)
+			siw_tx_begin_atomic(tx, wqe);
+		else
+			siw_tx_begin_read(tx, wqe, wqe->rkey, wqe->raddr, wqe->length);
+		wqe->sequence = tx->read_msn;
+		return;
 	}
 
 	siw_tx_begin(out, wqe, wqe->length);
@@ -85,12 +134,18 @@ static void siw_tx_begin_wqe(struct siw_tx *tx, struct siw_wqe *wqe, const struc
 		out->buffer = (struct siw_buffer) { wqe->sge, pd, 0 };
 }
 
+static bool siw_tx_peer_lacks(const struct siw_conn *conn, const struct siw_opcode_def *def)
+{
+	return unlikely(def->feature) && (def->feature & ~conn->terms.peer_features);
+}
+
 /* Start on the next request, or carry it out if it is local. */
 static bool siw_tx_next_request(struct siw_conn *conn)
 {
 	struct siw_qp *qp = conn->qp;
 	struct siw_tx *tx = &conn->tx;
 	struct siw_wqe *wqe = siw_sq_at(&qp->sq, tx->next);
+	const struct siw_opcode_def *def;
 
 	if (tx->next == qp->sq.active.head) {
 		if (siw_sq_full(&qp->sq))
@@ -99,9 +154,12 @@ static bool siw_tx_next_request(struct siw_conn *conn)
 			return siw_tx_stop(tx, SIW_TX_IDLE);
 	}
 
+	def = &siw_opcodes[wqe->opcode];
+	if (siw_tx_peer_lacks(conn, def))
+		wqe->status = SIW_WC_LOC_QP_OP_ERR;
 	if ((wqe->flags & SIW_WQE_READ_FENCE) && tx->reads)
 		return siw_tx_stop(tx, SIW_TX_STALLED);
-	if (siw_opcodes[wqe->opcode].reads) {
+	if (def->reads) {
 		if (!conn->terms.ord)
 			wqe->status = SIW_WC_LOC_QP_OP_ERR;
 		else if (tx->reads >= conn->terms.ord)
@@ -112,14 +170,17 @@ static bool siw_tx_next_request(struct siw_conn *conn)
 		/* Those before it get to finish. */
 		if (tx->next != qp->sq.active.tail)
 			return siw_tx_stop(tx, SIW_TX_STALLED);
-		return siw_tx_fail(tx, SIW_END_LOCAL_REQUEST);
+		return siw_tx_fail(tx, siw_tx_peer_lacks(conn, def) ? SIW_END_PEER_LACKS :
+								      SIW_END_LOCAL_REQUEST);
 	}
 
-	if (siw_opcodes[wqe->opcode].local) {
+	if (conn->direct)
+		tx->unconfirmed = !def->reads;
+	if (def->local) {
 		tx->next++;
 		siw_tx_charge(tx, 0);
 	} else {
-		siw_tx_begin_wqe(tx, wqe, qp->ibqp.pd);
+		siw_tx_begin_wqe(tx, wqe, def, qp->ibqp.pd);
 	}
 	return true;
 }
@@ -127,12 +188,14 @@ static bool siw_tx_next_request(struct siw_conn *conn)
 static bool siw_tx_refuse_read(struct siw_conn *conn, enum siw_fault fault)
 {
 	const struct siw_read *read = siw_reads_at(&conn->reads, conn->reads.tail);
+	int first = read->atomic ? SIW_END_ATOMIC_KEY : SIW_END_READ_KEY;
 	struct rdmap_control *culprit = &conn->tx.out.control;
+	u32 size = read->atomic ? sizeof(culprit->atomic) : sizeof(culprit->read);
 
-	siw_header_untagged(&culprit->header, RDMAP_READ_REQUEST, 0, DDP_QUEUE_READ,
-			    conn->reads.tail + 1);
-	culprit->header.length =
-		cpu_to_be16(offsetofend(struct rdmap_control, read) - MPA_LENGTH_SIZE);
+	siw_header_untagged(&culprit->header,
+			    read->atomic ? RDMAP_ATOMIC_REQUEST : RDMAP_READ_REQUEST, 0,
+			    DDP_QUEUE_READ, conn->reads.tail + 1);
+	culprit->header.length = cpu_to_be16(DDP_UNTAGGED_SIZE + size - MPA_LENGTH_SIZE);
 	culprit->read = (struct rdmap_read) {
 		.sink_stag = cpu_to_be32(read->sink_stag),
 		.sink_offset = cpu_to_be64(read->sink_offset),
@@ -141,7 +204,7 @@ static bool siw_tx_refuse_read(struct siw_conn *conn, enum siw_fault fault)
 		.source_offset = cpu_to_be64(read->source.laddr),
 	};
 	conn->culprit = culprit;
-	return siw_tx_fail(&conn->tx, SIW_END_READ_KEY + fault - SIW_FAULT_KEY);
+	return siw_tx_fail(&conn->tx, first + fault - SIW_FAULT_KEY);
 }
 
 static bool siw_tx_next_response(struct siw_conn *conn)
@@ -152,13 +215,38 @@ static bool siw_tx_next_response(struct siw_conn *conn)
 	if (unlikely(read->fault))
 		return siw_tx_refuse_read(conn, read->fault);
 
-	siw_header_tagged(&out->control.header, RDMAP_READ_RESPONSE, read->sink_stag,
-			  read->sink_offset);
-	siw_tx_begin(out, NULL, read->source.length);
+	if (read->atomic) {
+		siw_header_untagged(&out->control.header, RDMAP_ATOMIC_RESPONSE, 0,
+				    DDP_QUEUE_ATOMIC_RESPONSE, ++conn->tx.atomic_msn);
+		out->control.atomic_response.id = cpu_to_be32(read->sink_stag);
+		out->control.atomic_response.original = cpu_to_be64(read->sink_offset);
+		siw_tx_begin(out, NULL, sizeof(out->control.atomic_response));
+		out->data = &out->control.atomic_response;
+	} else {
+		siw_header_tagged(&out->control.header, RDMAP_READ_RESPONSE, read->sink_stag,
+				  read->sink_offset);
+		siw_tx_begin(out, NULL, read->source.length);
+		out->buffer = (struct siw_buffer) {
+			&read->source, conn->qp->ibqp.pd, IB_ACCESS_REMOTE_READ
+		};
+	}
 	out->response = true;
-	out->buffer = (struct siw_buffer) {
-		&read->source, conn->qp->ibqp.pd, IB_ACCESS_REMOTE_READ
-	};
+	return true;
+}
+
+/*
+ * Programs that connect directly are written for InfiniBand, where a completion says
+ * that the peer has the data. So an empty READ follows their requests, one at a time.
+ */
+static bool siw_tx_probe(struct siw_conn *conn)
+{
+	struct siw_tx *tx = &conn->tx;
+
+	if (!tx->unconfirmed || tx->probing || tx->reads >= conn->terms.ord)
+		return false;
+
+	tx->unconfirmed = false;
+	tx->owes_read = true;
 	return true;
 }
 
@@ -167,6 +255,8 @@ static bool siw_tx_next_empty(struct siw_tx *tx)
 	if (tx->owes_read) {
 		tx->owes_read = false;
 		siw_tx_begin_read(tx, NULL, SIW_PLAIN_STAG, 0, 0);
+		tx->probe_msn = tx->read_msn;
+		tx->probe_position = tx->next;
 	} else {
 		tx->owes_write = false;
 		siw_header_tagged(&tx->out.control.header, RDMAP_WRITE, SIW_PLAIN_STAG, 0);
@@ -187,23 +277,36 @@ static bool siw_tx_next_message(struct siw_conn *conn)
 		return siw_tx_next_response(conn);
 	if (siw_tx_next_request(conn))
 		return true;
-	return owes_response && tx->stop != SIW_TX_FAILED && siw_tx_next_response(conn);
+	return tx->stop != SIW_TX_FAILED &&
+	       (siw_tx_probe(conn) || (owes_response && siw_tx_next_response(conn)));
 }
 
 static void siw_tx_finish(struct siw_conn *conn)
 {
-	struct siw_outgoing *out = &conn->tx.out;
+	struct siw_sq *sq = &conn->qp->sq;
+	struct siw_tx *tx = &conn->tx;
+	struct siw_outgoing *out = &tx->out;
+	struct siw_wqe *wqe = out->wqe;
 
 	out->active = false;
+	tx->messages++;
 	if (out->response) {
 		conn->reads.tail++;
-	} else if (out->wqe) {
-		out->wqe->reading = siw_opcodes[out->wqe->opcode].reads;
-		conn->tx.next++;
-		siw_qp_sent(conn->qp);
-	} else {
-		conn->rx.awaits_empty_response |= !!out->length;
+	} else if (!wqe) {
+		tx->probing |= !!out->length;
 		return;
+	} else if (unlikely(wqe->opcode == SIW_OP_WRITE_WITH_IMM) &&
+		   (out->control.header.ddp & DDP_TAGGED)) {
+		siw_tx_begin_immediate(tx, wqe);
+	} else {
+		wqe->reading = siw_opcodes[wqe->opcode].reads;
+		wqe->ordinal = tx->messages;
+		tx->next++;
+		tx->requested = true;
+		/* A stream must not have to stop before its first requests complete. */
+		if (unlikely(tx->unconfirmed) &&
+		    (wqe->length >= SIW_TX_BULK || tx->next - sq->sent > sq->active.size / 2))
+			siw_tx_probe(conn);
 	}
 	siw_count(conn->dev, SIW_TX_MESSAGES, 1);
 }
@@ -257,11 +360,13 @@ static bool siw_tx_segment(struct siw_conn *conn)
 
 	/* Even the shortest FPDU has room for the longer header. */
 	*header = out->control.header;
-	if (header->ddp & DDP_TAGGED)
-		header->tagged_offset =
-			cpu_to_be64(be64_to_cpu(header->tagged_offset) + out->offset);
-	else
-		header->offset = cpu_to_be32(out->offset);
+	if (out->offset) {
+		if (header->ddp & DDP_TAGGED)
+			header->tagged_offset =
+				cpu_to_be64(be64_to_cpu(header->tagged_offset) + out->offset);
+		else
+			header->offset = cpu_to_be32(out->offset);
+	}
 	if (length < left)
 		header->ddp &= ~DDP_LAST;
 
@@ -279,7 +384,7 @@ static bool siw_tx_segment(struct siw_conn *conn)
 	size = siw_fpdu_seal(header, header_size + length, conn->terms.crc);
 	tx->stage.next += size;
 	siw_tx_charge(tx, size);
-	siw_count(conn->dev, SIW_TX_BYTES, size);
+	tx->staged += size;
 	if (tx->mss)
 		tx->segment_room = tx->segment_room - size ?: tx->mss;
 
@@ -305,7 +410,7 @@ void siw_tx_stage(struct siw_conn *conn, u32 budget, u32 mss)
 
 	lockdep_assert_held(&conn->qp->lock);
 	/* A region's lock nests in the stage's. */
-	lockdep_assert(!conn->qp->grip.locked);
+	lockdep_assert(!conn->qp->grip.mr);
 
 	mss = max(mss, SIW_TX_MIN_ROOM);
 	tx->max_fpdu = conn->terms.siw ? conn->terms.max_fpdu : min(conn->terms.max_fpdu, mss);
@@ -313,10 +418,16 @@ void siw_tx_stage(struct siw_conn *conn, u32 budget, u32 mss)
 	tx->mss = conn->terms.crc && !conn->terms.siw ? mss : 0;
 	tx->segment_room = mss;
 	tx->budget = budget;
+	tx->staged = 0;
+	tx->requested = false;
 
 	siw_stage_begin(&tx->stage);
 	while (tx->budget || siw_tx_stop(tx, SIW_TX_FULL))
 		if (!(tx->out.active ? siw_tx_segment(conn) : siw_tx_next_message(conn)))
 			break;
 	siw_stage_end(&tx->stage);
+
+	siw_count(conn->dev, SIW_TX_BYTES, tx->staged);
+	if (tx->requested)
+		siw_qp_sent(conn->qp);
 }

@@ -30,10 +30,15 @@ enum siw_tx_stop {
 struct siw_tx {
 	struct siw_outgoing out;
 	u32 next;		/* the first request that is not all staged */
+	u32 messages;		/* of all kinds, that have been staged whole */
 	u32 send_msn;		/* the last ones used */
 	u32 read_msn;
 	u32 reads;		/* ours, that await their response */
+	u32 atomic_msn;		/* of the last response */
+	u32 probe_msn;		/* of an empty READ of the driver's own, while @probing */
+	u32 probe_position;	/* the first request behind it */
 	u32 budget;		/* left of this batch, in bytes */
+	u32 staged;		/* bytes in this batch */
 	u32 max_fpdu;
 	u32 mss;		/* if FPDUs may not cross the end of a segment */
 	u32 segment_room;
@@ -44,6 +49,9 @@ struct siw_tx {
 	bool blocked;		/* until the socket has room */
 	bool owes_write;	/* an empty one, before any request */
 	bool owes_read;
+	bool requested;		/* this batch has a request's last FPDU */
+	bool probing;
+	bool unconfirmed;	/* no READ has followed the last request of a direct queue pair */
 	struct siw_stage stage;
 };
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause */
-/* The wire formats of MPA (RFC 5044, 6581), DDP (RFC 5041) and RDMAP (RFC 5040). */
+/* The wire formats of MPA (RFC 5044, 6581), DDP (RFC 5041) and RDMAP (RFC 5040, 7306). */
 #ifndef SIW_WIRE_H
 #define SIW_WIRE_H
 
@@ -73,6 +73,14 @@ enum rdmap_opcode {
 	RDMAP_SEND_SOLICITED,
 	RDMAP_SEND_SOLICITED_INVALIDATE,
 	RDMAP_TERMINATE,
+	/* RFC 7306 section 4.1. */
+	RDMAP_IMMEDIATE,
+	RDMAP_IMMEDIATE_SOLICITED,
+	RDMAP_ATOMIC_REQUEST,
+	RDMAP_ATOMIC_RESPONSE,
+	/* Only between two of this driver: SENDs with immediate data in place of an STag. */
+	RDMAP_SIW_SEND_IMM,
+	RDMAP_SIW_SEND_IMM_SOLICITED,
 	RDMAP_NUM_OPCODES
 };
 
@@ -80,6 +88,7 @@ enum ddp_queue {
 	DDP_QUEUE_SEND,
 	DDP_QUEUE_READ,
 	DDP_QUEUE_TERMINATE,
+	DDP_QUEUE_ATOMIC_RESPONSE,
 	DDP_NUM_QUEUES
 };
 
@@ -112,6 +121,34 @@ struct rdmap_read {
 	__be64 source_offset;
 } __packed;
 
+/* RFC 7306 section 5.2.1. It shares its queue and sequence with READ requests. */
+struct rdmap_atomic {
+	__be32 opcode;
+	__be32 id;
+	__be32 stag;
+	__be64 offset;
+	__be64 value;		/* to add, or to swap in */
+	__be64 mask;
+	__be64 compare;
+	__be64 compare_mask;
+} __packed;
+
+#define ATOMIC_OPCODE_MASK	0x0f
+#define ATOMIC_FETCH_ADD	0
+#define ATOMIC_COMPARE_SWAP	2
+
+/* RFC 7306 section 5.2.2. */
+struct rdmap_atomic_response {
+	__be32 id;
+	__be64 original;
+} __packed;
+
+/* RFC 7306 section 6.3 has eight opaque bytes, and the verbs have four. */
+struct rdmap_immediate {
+	__be32 data;
+	__be32 unused;
+} __packed;
+
 /* RFC 5040 section 4.8. */
 struct rdmap_terminate {
 	__be16 cause;		/* layer, type and code */
@@ -134,20 +171,36 @@ struct rdmap_terminate {
 #define TERMINATE_UNTAGGED	0x1200
 #define TERMINATE_MPA		0x2000
 
+/*
+ * In place of a Terminate's payload, when a connection that was made without the
+ * connection manager closes in order: how many messages this end has taken.
+ */
+struct siw_goodbye {
+	__be16 cause;
+	__be16 reserved;
+	__be32 messages;
+} __packed;
+
+#define SIW_GOODBYE_CAUSE	0xff00
+
 /* An FPDU whose payload is for RDMAP itself. */
 struct rdmap_control {
 	struct ddp_header header;
 	union {
 		struct rdmap_read read;
+		struct rdmap_atomic atomic;
+		struct rdmap_atomic_response atomic_response;
+		struct rdmap_immediate immediate;
 		struct rdmap_terminate terminate;
+		struct siw_goodbye goodbye;
 	};
 } __packed;
 
 /*
  * Between two of this driver the first FPDU each way is a greeting, sent right
  * behind the reply or on receiving it: an empty WRITE, and so an RTR too. Its
- * STag holds feature bits, none so far, and its offset the largest FPDU that the
- * sender wants. Unknown bits of both are ignored.
+ * STag holds the SIW_FEATURE_* that the sender takes, and its offset the largest
+ * FPDU that it wants. Unknown bits of both are ignored.
  */
 struct siw_hello {
 	u8 header[DDP_TAGGED_SIZE];
@@ -155,5 +208,11 @@ struct siw_hello {
 } __packed;
 
 #define SIW_HELLO_MAX_FPDU	GENMASK_ULL(31, 0)
+
+/* The private data of a request that is made without the connection manager. */
+struct siw_direct_request {
+	__be32 initiator;	/* queue pair numbers */
+	__be32 responder;
+} __packed;
 
 #endif /* SIW_WIRE_H */

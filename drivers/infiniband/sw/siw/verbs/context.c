@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
 /* Contexts and protection domains. */
+#include <rdma/uverbs_ioctl.h>
+
 #include "context.h"
 
 /* Answer a process's command. A kernel client has no @udata, and gets nothing. */
@@ -12,10 +14,24 @@ int siw_respond(struct ib_udata *udata, void *response, size_t size)
 	return ib_copy_to_udata(udata, response, size);
 }
 
+/* Can the caller use more than the stock provider can? A kernel client can. */
+bool siw_is_extended(struct ib_udata *udata)
+{
+	return !udata ||
+	       rdma_udata_to_drv_context(udata, struct siw_ucontext, ibucontext)->extended;
+}
+
 int siw_alloc_ucontext(struct ib_ucontext *ibucontext, struct ib_udata *udata)
 {
+	struct siw_ucontext *context = container_of(ibucontext, struct siw_ucontext, ibucontext);
 	struct siw_uresp_alloc_ctx response = { .dev_id = ibucontext->device->index };
+	struct siw_ureq_alloc_ctx request = {};
 
+	if (ib_copy_from_udata(&request, udata, min(udata->inlen, sizeof(request))))
+		return -EFAULT;
+
+	response.features = request.features & SIW_CTX_EXTENDED;
+	context->extended = response.features;
 	return siw_respond(udata, &response, sizeof(response));
 }
 

@@ -6,6 +6,7 @@
 
 struct siw_ucontext {
 	struct ib_ucontext ibucontext;
+	bool extended;
 };
 
 struct siw_pd {
@@ -17,5 +18,6 @@ void siw_release_ucontext(struct ib_ucontext *ibucontext);
 int siw_alloc_pd(struct ib_pd *ibpd, struct ib_udata *udata);
 int siw_dealloc_pd(struct ib_pd *ibpd, struct ib_udata *udata);
 int siw_respond(struct ib_udata *udata, void *response, size_t size);
+bool siw_is_extended(struct ib_udata *udata);
 
 #endif /* SIW_CONTEXT_H */

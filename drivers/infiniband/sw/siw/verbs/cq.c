@@ -62,6 +62,8 @@ bool siw_cq_add(struct siw_cq *cq, struct ib_qp *ibqp, const struct siw_cqe *cqe
 	slot->status = cqe->status;
 	slot->bytes = cqe->bytes;
 	slot->imm_data = cqe->imm_data;
+	if (cq->timestamps)
+		*(u64 *)(slot + 1) = ktime_get_ns();
 	if (cq->ring.map)
 		slot->qp_id = ibqp->qp_num;
 	else
@@ -77,7 +79,7 @@ void siw_cq_notify(struct siw_cq *cq, u32 kinds)
 {
 	/* Pairs with the barrier between arming and polling. */
 	smp_mb();
-	if (!(READ_ONCE(cq->ctrl->flags) & kinds))
+	if (!(READ_ONCE(READ_ONCE(cq->ctrl)->flags) & kinds))
 		return;
 
 	spin_lock(&cq->lock);
@@ -126,8 +128,8 @@ int siw_poll_cq(struct ib_cq *ibcq, int count, struct ib_wc *wc)
 				.byte_len = cqe->bytes,
 				.qp = cqe->base_qp,
 				.ex.invalidate_rkey = cqe->inval_stag,
-				.wc_flags = cqe->flags & SIW_WQE_REM_INVAL ?
-					    IB_WC_WITH_INVALIDATE : 0,
+				.wc_flags = cqe->flags & SIW_WQE_REM_INVAL ? IB_WC_WITH_INVALIDATE :
+					    cqe->flags & SIW_WQE_WITH_IMM ? IB_WC_WITH_IMM : 0,
 				.port_num = 1,
 			};
 		/* Pairs with the producer's acquire. */
@@ -158,20 +160,64 @@ int siw_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags)
 	return missed && (flags & IB_CQ_REPORT_MISSED_EVENTS);
 }
 
+/* Make a ring, which the caller destroys even after a failure, and tell a process of it. */
+static int siw_cq_create_ring(struct siw_cq *cq, struct siw_ring *ring, u32 entries,
+			      struct ib_udata *udata)
+{
+	u32 stride = sizeof(struct siw_cqe) + (cq->timestamps ? sizeof(u64) : 0);
+	struct siw_uresp_create_cq response = {};
+	int err;
+
+	if (!entries || entries > SIW_MAX_CQE)
+		return -EINVAL;
+
+	err = siw_ring_create(ring, entries, stride, sizeof(*cq->ctrl), udata);
+	if (err)
+		return err;
+
+	response.num_cqe = ring->size;
+	response.cq_key = siw_ring_key(ring);
+	return siw_respond(udata, &response, sizeof(response));
+}
+
+/* The provider has the old ring mapped, takes what is left in it, and arms the new one. */
+int siw_resize_cq(struct ib_cq *ibcq, unsigned int cqe, struct ib_udata *udata)
+{
+	struct siw_cq *cq = to_siw_cq(ibcq);
+	struct siw_ring ring = {};
+	int err = -EOPNOTSUPP;
+
+	if (udata && siw_is_extended(udata))
+		err = siw_cq_create_ring(cq, &ring, cqe, udata);
+	if (!err) {
+		struct siw_cq_ctrl *ctrl = siw_ring_trailer(&ring);
+
+		spin_lock_bh(&cq->lock);
+		ctrl->flags = READ_ONCE(cq->ctrl->flags);
+		ibcq->cqe = ring.size;
+		swap(cq->ring, ring);
+		/* Pairs with the dependent load in siw_cq_notify(). */
+		smp_store_release(&cq->ctrl, ctrl);
+		spin_unlock_bh(&cq->lock);
+		synchronize_rcu();
+	}
+	siw_ring_destroy(&ring);
+	return err;
+}
+
 int siw_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 		  struct uverbs_attr_bundle *attrs)
 {
 	struct ib_udata *udata = attrs ? &attrs->driver_udata : NULL;
 	struct siw_device *dev = to_siw_device(ibcq->device);
-	struct siw_uresp_create_cq response = {};
 	struct siw_cq *cq = to_siw_cq(ibcq);
-	struct siw_ring *ring = &cq->ring;
 	int err;
 
-	if (attr->flags)
+	cq->timestamps = attr->flags == IB_UVERBS_CQ_FLAGS_TIMESTAMP_COMPLETION && udata &&
+			 siw_is_extended(udata);
+	if (attr->flags && !cq->timestamps)
 		return -EOPNOTSUPP;
-	if (!attr->cqe || attr->cqe > SIW_MAX_CQE ||
-	    attr->comp_vector >= dev->ibdev.num_comp_vectors)
+	if (attr->comp_vector >= dev->ibdev.num_comp_vectors)
 		return -EINVAL;
 
 	err = siw_object_add(dev, SIW_OBJECT_CQ);
@@ -181,22 +227,15 @@ int siw_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 	spin_lock_init(&cq->lock);
 	spin_lock_init(&cq->poll_lock);
 	INIT_WORK(&cq->overflow_work, siw_cq_overflow_work);
-	err = siw_ring_create(ring, attr->cqe, sizeof(struct siw_cqe), sizeof(*cq->ctrl), udata);
-	if (err)
-		goto destroy;
-	cq->ctrl = ring->entries + ring->size * ring->stride;
-	ibcq->cqe = ring->size;
+	err = siw_cq_create_ring(cq, &cq->ring, attr->cqe, udata);
+	if (err) {
+		siw_destroy_cq(ibcq, udata);
+		return err;
+	}
 
-	response.num_cqe = ring->size;
-	response.cq_key = siw_ring_key(ring);
-	err = siw_respond(udata, &response, sizeof(response));
-	if (err)
-		goto destroy;
+	cq->ctrl = siw_ring_trailer(&cq->ring);
+	ibcq->cqe = cq->ring.size;
 	return 0;
-
-destroy:
-	siw_destroy_cq(ibcq, udata);
-	return err;
 }
 
 int siw_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)

@@ -7,10 +7,11 @@
 struct siw_cq {
 	struct ib_cq ibcq;
 	struct siw_ring ring;
-	struct siw_cq_ctrl *ctrl;
+	struct siw_cq_ctrl *ctrl;	/* read without @lock, so a ring goes after RCU */
 	spinlock_t lock;		/* producers, and the completion handler */
 	spinlock_t poll_lock;		/* a kernel consumer, in any context */
 	bool overflowed;
+	bool timestamps;
 	struct work_struct overflow_work;
 };
 
@@ -22,6 +23,7 @@ static inline struct siw_cq *to_siw_cq(struct ib_cq *ibcq)
 int siw_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *attr,
 		  struct uverbs_attr_bundle *attrs);
 int siw_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata);
+int siw_resize_cq(struct ib_cq *ibcq, unsigned int cqe, struct ib_udata *udata);
 int siw_poll_cq(struct ib_cq *ibcq, int count, struct ib_wc *wc);
 int siw_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags flags);
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
 /*
- * Every access to registered memory, and every change of a key by a request.
+ * Every access to registered memory.
  *
  * All of it runs with bottom halves disabled, which keeps a region that was
  * found from being freed. Bytes move under the region's read lock, so none
@@ -12,7 +12,10 @@
 
 #include "key.h"
 
-static struct siw_mr *siw_key_find(const struct ib_pd *pd, u32 key)
+/* Stands for the right to read locally, which every region has and no window. */
+#define SIW_ACCESS_LOCAL_READ	BIT(31)
+
+struct siw_mr *siw_key_find(const struct ib_pd *pd, u32 key)
 {
 	u32 index = FIELD_GET(SIW_KEY_INDEX, key);
 
@@ -23,11 +26,11 @@ static struct siw_mr *siw_key_find(const struct ib_pd *pd, u32 key)
 
 void siw_key_release(struct siw_grip *grip)
 {
-	if (grip->locked) {
+	if (grip->mr && !grip->mr->dma) {
 		__acquire(&grip->mr->lock);
 		read_unlock(&grip->mr->lock);
 	}
-	*grip = (struct siw_grip){};
+	grip->mr = NULL;
 }
 
 static noinline enum siw_fault siw_key_grip(struct siw_grip *grip, const struct ib_pd *pd,
@@ -37,7 +40,7 @@ static noinline enum siw_fault siw_key_grip(struct siw_grip *grip, const struct 
 
 	siw_key_release(grip);
 	mr = siw_key_find(pd, key);
-	if (!mr || READ_ONCE(mr->key) != key)
+	if (!mr || !key || READ_ONCE(mr->key) != key)
 		return SIW_FAULT_KEY;
 	if (mr->pd != pd)
 		return SIW_FAULT_DOMAIN;
@@ -49,11 +52,15 @@ static noinline enum siw_fault siw_key_grip(struct siw_grip *grip, const struct 
 			return SIW_FAULT_KEY;
 		}
 		__release(&mr->lock);
-		grip->locked = true;
 	}
 	grip->mr = mr;
 	grip->key = key;
-	return SIW_FAULT_NONE;
+	grip->access = (mr->access & ~grip->denied) | (mr->window ? 0 : SIW_ACCESS_LOCAL_READ);
+	if (likely(!mr->qp_number) || mr->qp_number == grip->qp_number)
+		return SIW_FAULT_NONE;
+
+	siw_key_release(grip);
+	return SIW_FAULT_DOMAIN;
 }
 
 static __always_inline enum siw_fault siw_key_use(struct siw_grip *grip, const struct ib_pd *pd,
@@ -70,7 +77,7 @@ static __always_inline enum siw_fault siw_key_use(struct siw_grip *grip, const s
 	}
 
 	mr = grip->mr;
-	if (access & ~mr->access)
+	if ((access ?: SIW_ACCESS_LOCAL_READ) & ~grip->access)
 		return SIW_FAULT_RIGHTS;
 	if (check_add_overflow(sge->laddr, sge->length, &end))
 		return SIW_FAULT_WRAP;
@@ -162,65 +169,38 @@ enum siw_fault siw_key_copy(struct siw_grip *grip, const struct siw_buffer *buff
 	return SIW_FAULT_NONE;
 }
 
-static enum siw_fault siw_key_may_change(const struct siw_mr *mr, const struct ib_pd *pd)
+static u64 siw_atomic_result(const struct siw_atomic *atomic, u64 old)
 {
-	if (!mr)
-		return SIW_FAULT_KEY;
-	if (mr->pd != pd)
-		return SIW_FAULT_DOMAIN;
-	return mr->max_pages ? SIW_FAULT_NONE : SIW_FAULT_RIGHTS;
+	u64 mask = atomic->mask;
+
+	if (!atomic->swaps)
+		return ((old & ~mask) + (atomic->value & ~mask)) ^ ((old ^ atomic->value) & mask);
+	if ((old ^ atomic->compare) & atomic->compare_mask)
+		return old;
+	return (old & ~mask) | (atomic->value & mask);
 }
 
-/* Grant what siw_map_mr_sg() has prepared, under @key. */
-enum siw_fault siw_key_register(struct siw_grip *grip, const struct ib_pd *pd, u32 key,
-				u32 access)
+/* Change the word at @sge for a peer, and say what it was. */
+enum siw_fault siw_key_atomic(struct siw_grip *grip, const struct ib_pd *pd,
+			      const struct siw_sge *sge, const struct siw_atomic *atomic, u64 *old)
 {
-	struct siw_mr *mr = siw_key_find(pd, key);
-	enum siw_fault fault = siw_key_may_change(mr, pd);
-	u64 length, prepared;
-	u32 pages;
+	enum siw_fault fault = siw_key_use(grip, pd, sge, IB_ACCESS_REMOTE_ATOMIC);
+	const struct siw_mr *mr = grip->mr;
+	atomic64_t *word;
+	u64 offset;
+	s64 seen;
 
 	if (fault)
 		return fault;
 
-	pages = mr->prepared_pages;
-	length = mr->ibmr.length;
-	prepared = (u64)pages * mr->ibmr.page_size;
-	if (!pages || length > prepared - mr->prepared_offset)
-		return SIW_FAULT_BOUNDS;
+	offset = sge->laddr - mr->iova + mr->first_offset;
+	if ((offset | sge->laddr) % sizeof(u64))
+		return SIW_FAULT_ALIGNMENT;
 
-	siw_key_release(grip);
-	WRITE_ONCE(mr->key, 0);
-	write_lock(&mr->lock);
-	memcpy(mr->pages, mr->pages + mr->max_pages, pages * sizeof(*mr->pages));
-	mr->access = access;
-	mr->page_shift = ilog2(mr->ibmr.page_size);
-	mr->first_offset = mr->prepared_offset;
-	mr->iova = access & IB_ZERO_BASED ? 0 : mr->ibmr.iova;
-	mr->length = length;
-	WRITE_ONCE(mr->key, key);
-	write_unlock(&mr->lock);
-	return SIW_FAULT_NONE;
-}
-
-/* Withdraw a fast registration. Its owner may do so twice, a peer only once. */
-enum siw_fault siw_key_invalidate(struct siw_grip *grip, const struct ib_pd *pd, u32 key,
-				  bool remote)
-{
-	struct siw_mr *mr = siw_key_find(pd, key);
-	enum siw_fault fault = siw_key_may_change(mr, pd);
-	u32 old;
-
-	if (fault)
-		return fault;
-
-	old = cmpxchg(&mr->key, key, 0);
-	if (old != key && (old || remote))
-		return SIW_FAULT_KEY;
-
-	/* Wait for the other queue pairs that hold it, for one step at most. */
-	siw_key_release(grip);
-	write_lock(&mr->lock);
-	write_unlock(&mr->lock);
+	word = mr->pages[offset >> mr->page_shift] + (offset & (BIT(mr->page_shift) - 1));
+	seen = atomic64_read(word);
+	while (!atomic64_try_cmpxchg(word, &seen, siw_atomic_result(atomic, seen)))
+		;
+	*old = seen;
 	return SIW_FAULT_NONE;
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
-/* Creating and destroying memory regions. key.c uses them. */
+/* Creating and destroying memory regions and windows. key.c and grant.c use them. */
 #include <linux/bitfield.h>
 #include <linux/random.h>
 #include <rdma/ib_umem.h>
@@ -16,8 +16,18 @@
 /* At most one index in 16 is taken, so this many tries do not all fail. */
 #define SIW_KEY_TRIES	32
 
-/* Make a region that has a key, but grants nothing yet. */
-static struct siw_mr *siw_mr_create(struct ib_pd *ibpd, size_t pages)
+static void siw_mr_name(struct siw_mr *mr, u32 key)
+{
+	mr->ibmr.lkey = key;
+	mr->ibmr.rkey = key;
+	mr->index = FIELD_GET(SIW_KEY_INDEX, key);
+}
+
+/*
+ * Make a region that has a key, but grants nothing yet. If @key is given, the
+ * caller puts it in the table, in place of the region that has that key.
+ */
+static struct siw_mr *siw_mr_create(struct ib_pd *ibpd, size_t pages, u8 window, u32 key)
 {
 	struct siw_device *dev = to_siw_device(ibpd->device);
 	struct siw_mr *mr;
@@ -28,16 +38,20 @@ static struct siw_mr *siw_mr_create(struct ib_pd *ibpd, size_t pages)
 		return ERR_PTR(err);
 
 	err = -ENOMEM;
-	mr = kvzalloc(struct_size(mr, pages, pages), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	mr = kvzalloc(struct_size(mr, own_pages, pages), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 	if (!mr)
 		goto remove;
 	mr->pd = ibpd;
+	mr->pages = mr->own_pages;
+	mr->window = window;
 	rwlock_init(&mr->lock);
 
+	if (key) {
+		siw_mr_name(mr, key);
+		return mr;
+	}
 	for (int i = 0; i < SIW_KEY_TRIES; i++) {
-		mr->ibmr.lkey = get_random_u32_above(U8_MAX);
-		mr->ibmr.rkey = mr->ibmr.lkey;
-		mr->index = FIELD_GET(SIW_KEY_INDEX, mr->ibmr.lkey);
+		siw_mr_name(mr, get_random_u32_above(U8_MAX));
 		err = rhashtable_lookup_insert_fast(&dev->mrs, &mr->node, siw_mr_table);
 		if (!err)
 			return mr;
@@ -59,17 +73,15 @@ static void siw_mr_set_key(struct siw_mr *mr, u32 key)
 	write_unlock_bh(&mr->lock);
 }
 
-struct ib_mr *siw_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length, u64 iova, int access,
-			      struct ib_dmah *dmah, struct ib_udata *udata)
+static struct ib_mr *siw_mr_pin(struct ib_pd *ibpd, u64 start, u64 length, u64 iova, int access,
+				u32 key)
 {
-	struct siw_uresp_reg_mr response = {};
 	struct sg_page_iter iter;
 	struct ib_umem *umem;
 	struct siw_mr *mr;
 	size_t pages = 0;
-	int err;
 
-	if (dmah || (access & ~SIW_ACCESS_KNOWN))
+	if (access & ~SIW_ACCESS_KNOWN)
 		return ERR_PTR(-EOPNOTSUPP);
 	if (access & IB_ZERO_BASED)
 		iova = 0;
@@ -80,7 +92,7 @@ struct ib_mr *siw_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length, u64 iov
 	if (IS_ERR(umem))
 		return ERR_CAST(umem);
 
-	mr = siw_mr_create(ibpd, PFN_UP(offset_in_page(start) + length));
+	mr = siw_mr_create(ibpd, PFN_UP(offset_in_page(start) + length), 0, key);
 	if (IS_ERR(mr)) {
 		ib_umem_release(umem);
 		return ERR_CAST(mr);
@@ -94,16 +106,68 @@ struct ib_mr *siw_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length, u64 iov
 	mr->first_offset = offset_in_page(start);
 	mr->iova = iova;
 	mr->length = length;
+	return &mr->ibmr;
+}
 
-	response.stag = mr->ibmr.lkey;
+struct ib_mr *siw_reg_user_mr(struct ib_pd *ibpd, u64 start, u64 length, u64 iova, int access,
+			      struct ib_dmah *dmah, struct ib_udata *udata)
+{
+	struct siw_uresp_reg_mr response = {};
+	struct ib_mr *ibmr;
+	int err;
+
+	if (dmah)
+		return ERR_PTR(-EOPNOTSUPP);
+
+	ibmr = siw_mr_pin(ibpd, start, length, iova, access, 0);
+	if (IS_ERR(ibmr))
+		return ibmr;
+
+	response.stag = ibmr->lkey;
 	err = siw_respond(udata, &response, sizeof(response));
 	if (err) {
-		siw_dereg_mr(&mr->ibmr, udata);
+		siw_dereg_mr(ibmr, udata);
 		return ERR_PTR(err);
 	}
 
-	siw_mr_set_key(mr, mr->ibmr.lkey);
-	return &mr->ibmr;
+	siw_mr_set_key(to_siw_mr(ibmr), ibmr->lkey);
+	return ibmr;
+}
+
+/* A new region, with a new key only for other memory. The core then deregisters the old one. */
+struct ib_mr *siw_rereg_user_mr(struct ib_mr *ibmr, int flags, u64 start, u64 length, u64 iova,
+				int access, struct ib_pd *ibpd, struct ib_udata *udata)
+{
+	struct siw_device *dev = to_siw_device(ibpd->device);
+	struct siw_mr *old = to_siw_mr(ibmr);
+	u32 key = 0;
+
+	if (!(flags & IB_MR_REREG_ACCESS))
+		access = old->access;
+	if (!(flags & IB_MR_REREG_TRANS)) {
+		if (old->umem->owning_mm != current->mm)
+			return ERR_PTR(-EPERM);
+		start = old->umem->address;
+		length = old->length;
+		iova = old->iova;
+		key = ibmr->lkey;
+	}
+	if (atomic_cmpxchg(&old->windows, 0, -1) > 0)
+		return ERR_PTR(-EBUSY);
+
+	ibmr = siw_mr_pin(ibpd, start, length, iova, access, key);
+	if (IS_ERR(ibmr)) {
+		atomic_set(&old->windows, 0);
+		return ibmr;
+	}
+
+	ibmr->iova = iova;
+	ibmr->length = length;
+	siw_mr_set_key(to_siw_mr(ibmr), ibmr->lkey);
+	if (key)
+		rhashtable_replace_fast(&dev->mrs, &old->node, &to_siw_mr(ibmr)->node,
+					siw_mr_table);
+	return ibmr;
 }
 
 struct ib_mr *siw_get_dma_mr(struct ib_pd *ibpd, int access)
@@ -114,7 +178,7 @@ struct ib_mr *siw_get_dma_mr(struct ib_pd *ibpd, int access)
 	if (access & ~(IB_ACCESS_LOCAL_WRITE | IB_ACCESS_OPTIONAL))
 		return ERR_PTR(-EOPNOTSUPP);
 
-	mr = siw_mr_create(ibpd, 0);
+	mr = siw_mr_create(ibpd, 0, 0, 0);
 	if (IS_ERR(mr))
 		return ERR_CAST(mr);
 
@@ -134,7 +198,7 @@ struct ib_mr *siw_alloc_mr(struct ib_pd *ibpd, enum ib_mr_type type, u32 max_pag
 	if (!max_pages || max_pages > SIW_MAX_FAST_REG_PAGES)
 		return ERR_PTR(-EINVAL);
 
-	mr = siw_mr_create(ibpd, 2 * max_pages);
+	mr = siw_mr_create(ibpd, 2 * max_pages, 0, 0);
 	if (IS_ERR(mr))
 		return ERR_CAST(mr);
 
@@ -176,10 +240,41 @@ int siw_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 	struct siw_mr *mr = to_siw_mr(ibmr);
 	struct siw_device *dev = to_siw_device(mr->pd->device);
 
+	if (atomic_cmpxchg(&mr->windows, 0, -1) > 0)
+		return -EBUSY;
+
 	rhashtable_remove_fast(&dev->mrs, &mr->node, siw_mr_table);
 	siw_mr_set_key(mr, 0);
 	ib_umem_release(mr->umem);
 	kvfree_rcu(mr, rcu);
 	siw_object_remove(dev, SIW_OBJECT_MR);
 	return 0;
+}
+
+int siw_alloc_mw(struct ib_mw *ibmw, struct ib_udata *udata)
+{
+	struct siw_mw *mw = container_of(ibmw, struct siw_mw, ibmw);
+
+	if (!siw_is_extended(udata))
+		return -EOPNOTSUPP;
+
+	mw->mr = siw_mr_create(ibmw->pd, 0, ibmw->type, 0);
+	if (IS_ERR(mw->mr))
+		return PTR_ERR(mw->mr);
+
+	ibmw->rkey = mw->mr->ibmr.rkey;
+	return 0;
+}
+
+int siw_dealloc_mw(struct ib_mw *ibmw)
+{
+	struct siw_mr *mw = container_of(ibmw, struct siw_mw, ibmw)->mr;
+
+	WRITE_ONCE(mw->key, 0);
+	write_lock_bh(&mw->lock);
+	WRITE_ONCE(mw->key, 0);
+	mw->dead = true;
+	siw_mw_unbind(mw);
+	write_unlock_bh(&mw->lock);
+	return siw_dereg_mr(&mw->ibmr, NULL);
 }

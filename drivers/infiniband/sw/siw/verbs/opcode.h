@@ -4,14 +4,29 @@
 
 #include "siw.h"
 
+/* Who posts to a ring. */
+enum siw_poster {
+	SIW_STOCK = BIT(0),		/* a process */
+	SIW_EXTENDED = BIT(1),		/* a process with SIW_CTX_EXTENDED */
+	SIW_KERNEL = BIT(2),
+};
+
+/* What not every peer can do. The values are on the wire. */
+enum siw_feature {
+	SIW_FEATURE_ATOMICS = BIT(0),
+	SIW_FEATURE_WRITE_IMM = BIT(1),
+	SIW_FEATURE_SEND_IMM = BIT(2),
+};
+
 struct siw_opcode_def {
 	const char *name;
 	enum ib_wc_opcode wc_opcode;
-	bool user:1;		/* a process may post it */
-	bool kernel:1;		/* a kernel client may */
+	u8 posters;		/* enum siw_poster */
+	u8 feature;		/* enum siw_feature */
 	bool local:1;		/* it changes a key, and sends nothing */
 	bool remote:1;		/* it names memory of the peer */
 	bool reads:1;		/* it waits for data, which fills its SGEs */
+	bool writes:1;		/* its data goes to the memory that it names */
 };
 
 extern const struct siw_opcode_def siw_opcodes[SIW_NUM_OPCODES];

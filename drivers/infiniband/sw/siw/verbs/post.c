@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
-/* The doorbell, and posting for kernel clients: their end of the rings. */
+/* Posting for kernel clients: their end of the rings. */
 #include <linux/bitfield.h>
 
 #include "qp.h"
@@ -38,7 +38,24 @@ static int siw_post_inline(struct siw_sge *sge, const struct ib_send_wr *wr, u32
 
 static int siw_post_opcode(struct siw_sqe *sqe, const struct ib_send_wr *wr)
 {
+	union siw_operands *operands = siw_operands(siw_sqe_sges(sqe));
+
 	switch (wr->opcode) {
+	case IB_WR_SEND_WITH_IMM:
+		sqe->opcode = SIW_OP_SEND_WITH_IMM;
+		return 0;
+	case IB_WR_RDMA_WRITE_WITH_IMM:
+		sqe->opcode = SIW_OP_WRITE_WITH_IMM;
+		return 0;
+	case IB_WR_ATOMIC_CMP_AND_SWP:
+	case IB_WR_ATOMIC_FETCH_AND_ADD:
+		sqe->opcode = wr->opcode == IB_WR_ATOMIC_CMP_AND_SWP ? SIW_OP_COMP_AND_SWAP :
+								       SIW_OP_FETCH_AND_ADD;
+		sqe->raddr = atomic_wr(wr)->remote_addr;
+		sqe->rkey = atomic_wr(wr)->rkey;
+		operands->atomic.compare_add = atomic_wr(wr)->compare_add;
+		operands->atomic.swap = atomic_wr(wr)->swap;
+		return wr->num_sge == 1 ? 0 : -EINVAL;
 	case IB_WR_SEND:
 		sqe->opcode = SIW_OP_SEND;
 		return 0;
@@ -64,7 +81,7 @@ static int siw_post_opcode(struct siw_sqe *sqe, const struct ib_send_wr *wr)
 		sqe->opcode = SIW_OP_REG_MR;
 		sqe->rkey = FIELD_PREP(SIW_KEY_INDEX, to_siw_mr(reg_wr(wr)->mr)->index) |
 			    (u8)reg_wr(wr)->key;
-		sqe->access = reg_wr(wr)->access;
+		operands->bind.access = reg_wr(wr)->access;
 		return 0;
 	default:
 		return -EOPNOTSUPP;
@@ -87,7 +104,8 @@ static int siw_post_one_send(struct siw_wr_ring *posted, const struct ib_send_wr
 		return err;
 
 	def = &siw_opcodes[sqe->opcode];
-	if (def->remote) {
+	siw_sqe_tail(ring, sqe)->imm = wr->ex.imm_data;
+	if (def->remote && def->feature != SIW_FEATURE_ATOMICS) {
 		sqe->raddr = rdma_wr(wr)->remote_addr;
 		sqe->rkey = rdma_wr(wr)->rkey;
 	}
@@ -96,7 +114,7 @@ static int siw_post_one_send(struct siw_wr_ring *posted, const struct ib_send_wr
 		sqe->num_sge = 0;
 	} else if ((wr->send_flags & IB_SEND_INLINE) && !def->reads) {
 		flags |= SIW_WQE_INLINE;
-		err = siw_post_inline(siw_sqe_sges(sqe), wr, siw_max_inline(posted));
+		err = siw_post_inline(siw_sqe_sges(sqe), wr, posted->max_inline);
 	} else {
 		err = siw_post_sges(siw_sqe_sges(sqe), &sqe->num_sge, wr->sg_list, wr->num_sge,
 				    posted);
@@ -161,7 +179,7 @@ int siw_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 		*bad_wr = wr;
 		if (wr)
 			return -EINVAL;
-		siw_qp_run(qp);
+		siw_doorbell_ring(qp);
 		return 0;
 	}
 

@@ -2,17 +2,20 @@
 /* The life of a queue pair: creation, states, failure and destruction. */
 #include <linux/wait_bit.h>
 #include <net/netlink.h>
+#include <rdma/ib_cache.h>
 #include <rdma/rdma_netlink.h>
 
 #include "context.h"
 #include "cq.h"
 #include "qp.h"
+#include "srq.h"
 #include "trace.h"
 
 /* Numbers 0 and 1 have a meaning in InfiniBand, and programs pass on 24 bits. */
 #define SIW_QP_NUMBERS	XA_LIMIT(2, 0xfffffe)
 
 #define SIW_BEFORE_RTS	(BIT(IB_QPS_RESET) | BIT(IB_QPS_INIT) | BIT(IB_QPS_RTR))
+#define SIW_DIRECT_MASK	(IB_QP_STATE | IB_QP_AV | IB_QP_DEST_QPN)
 
 static const struct {
 	const char *name;
@@ -60,13 +63,52 @@ static void siw_qp_set_state(struct siw_qp *qp, enum ib_qp_state state)
 	WRITE_ONCE(qp->state, state);
 }
 
-/* The transport, not the client, moves a queue pair to RTS. */
+/* The connection manager grants no rights, so only a direct queue pair's count. */
+static void siw_qp_guard(struct siw_qp *qp)
+{
+	qp->grip.denied = qp->direct ? SIW_ACCESS_REMOTE & ~qp->access : 0;
+}
+
+/* With the connection manager, the transport moves a queue pair to RTS. */
 void siw_qp_connected(struct siw_qp *qp, u8 ord, u8 ird)
 {
 	qp->max_rd_atomic = ord;
 	qp->max_dest_rd_atomic = ird;
 	if (qp->state != IB_QPS_SQD)
 		siw_qp_set_state(qp, IB_QPS_RTS);
+}
+
+/* Reserve the queue pair for a direct connection. Its client then sets its states. */
+int siw_qp_claim(struct siw_qp *qp, const struct ib_qp_attr *attr)
+{
+	const struct ib_global_route *route = rdma_ah_read_grh(&attr->ah_attr);
+
+	lockdep_assert_held(&qp->lock);
+
+	if (qp->state != IB_QPS_INIT || qp->direct || rcu_access_pointer(qp->conn))
+		return -EINVAL;
+
+	qp->direct = true;
+	qp->sgid_index = route->sgid_index;
+	qp->peer_gid = route->dgid;
+	qp->peer_number = attr->dest_qp_num;
+	siw_qp_set_state(qp, IB_QPS_RTR);
+	siw_qp_guard(qp);
+	return 0;
+}
+
+/* A direct connection has ended, or never began. */
+void siw_qp_lose_peer(struct siw_qp *qp, const char *reason)
+{
+	lockdep_assert_held(&qp->lock);
+
+	WRITE_ONCE(qp->peer_lost, true);
+	qp->end_reason = reason;
+	qp->dev->transport->stop(qp);
+	if (qp->state == IB_QPS_SQD)
+		siw_qp_fail(qp, 0, reason);
+	else
+		siw_qp_defer(qp);
 }
 
 /* Enter the error state, unless already there. A worker flushes, then raises @events. */
@@ -98,10 +140,16 @@ static void siw_qp_reset(struct siw_qp *qp)
 	qp->dev->transport->stop(qp);
 	siw_queues_discard(qp);
 	qp->end_reason = NULL;
+	qp->direct = false;
+	WRITE_ONCE(qp->peer_lost, false);
+	siw_qp_guard(qp);
 }
 
 static int siw_qp_modify(struct siw_qp *qp, const struct ib_qp_attr *attr, int mask)
 {
+	/* A connection keeps the depths that it has negotiated. */
+	bool negotiated = rcu_access_pointer(qp->conn) && !qp->direct;
+
 	if (qp->dying || ((mask & IB_QP_CUR_STATE) && attr->cur_qp_state != qp->state))
 		return -EINVAL;
 	if ((mask & IB_QP_STATE) && !(siw_qp_states[attr->qp_state].from & BIT(qp->state)))
@@ -109,10 +157,10 @@ static int siw_qp_modify(struct siw_qp *qp, const struct ib_qp_attr *attr, int m
 
 	if (mask & IB_QP_ACCESS_FLAGS)
 		qp->access = attr->qp_access_flags;
-	/* A connection keeps the depths that it has negotiated. */
-	if ((mask & IB_QP_MAX_QP_RD_ATOMIC) && !rcu_access_pointer(qp->conn))
+	siw_qp_guard(qp);
+	if ((mask & IB_QP_MAX_QP_RD_ATOMIC) && !negotiated)
 		qp->max_rd_atomic = attr->max_rd_atomic;
-	if ((mask & IB_QP_MAX_DEST_RD_ATOMIC) && !rcu_access_pointer(qp->conn))
+	if ((mask & IB_QP_MAX_DEST_RD_ATOMIC) && !negotiated)
 		qp->max_dest_rd_atomic = attr->max_dest_rd_atomic;
 	if (!(mask & IB_QP_STATE))
 		return 0;
@@ -141,6 +189,23 @@ static int siw_qp_modify(struct siw_qp *qp, const struct ib_qp_attr *attr, int m
 	return 0;
 }
 
+static int siw_qp_connect(struct siw_qp *qp, struct ib_qp_attr *attr, int mask)
+{
+	if (!qp->dev->transport->connect)
+		return -EOPNOTSUPP;
+	if ((mask & SIW_DIRECT_MASK) != SIW_DIRECT_MASK || attr->qp_state != IB_QPS_RTR ||
+	    (mask & IB_QP_CUR_STATE))
+		return -EINVAL;
+	/* A LID names no host. */
+	if (!(rdma_ah_get_ah_flags(&attr->ah_attr) & IB_AH_GRH) ||
+	    rdma_is_zero_gid(&rdma_ah_read_grh(&attr->ah_attr)->dgid))
+		return -EDESTADDRREQ;
+
+	if (!(mask & IB_QP_MAX_DEST_RD_ATOMIC))
+		attr->max_dest_rd_atomic = 0;
+	return qp->dev->transport->connect(qp, attr);
+}
+
 /*
  * ib_modify_qp_is_ok() would refuse the masks of the iWARP connection manager.
  * Attributes that TCP makes meaningless, such as timeouts, are ignored.
@@ -151,7 +216,7 @@ int siw_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, struct 
 	int err;
 
 	if ((mask & ~IB_QP_ATTR_STANDARD_BITS) ||
-	    (mask & (IB_QP_AV | IB_QP_ALT_PATH | IB_QP_PATH_MIG_STATE | IB_QP_CAP)))
+	    (mask & (IB_QP_ALT_PATH | IB_QP_PATH_MIG_STATE | IB_QP_CAP)))
 		return -EOPNOTSUPP;
 	if ((mask & IB_QP_QKEY) ||
 	    ((mask & IB_QP_STATE) && attr->qp_state >= ARRAY_SIZE(siw_qp_states)) ||
@@ -159,6 +224,12 @@ int siw_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, struct 
 	    ((mask & IB_QP_MAX_QP_RD_ATOMIC) && attr->max_rd_atomic > SIW_MAX_READS) ||
 	    ((mask & IB_QP_MAX_DEST_RD_ATOMIC) && attr->max_dest_rd_atomic > SIW_MAX_READS))
 		return -EINVAL;
+
+	err = mask & IB_QP_AV ? siw_qp_connect(qp, attr, mask) : 0;
+	if (err)
+		return err;
+	if (mask & IB_QP_AV)
+		mask &= ~IB_QP_STATE;
 
 	/* The connection manager disconnects without a reference of its own. */
 	if (!refcount_inc_not_zero(&qp->refs))
@@ -179,7 +250,7 @@ static void siw_qp_caps(const struct siw_qp *qp, struct ib_qp_cap *cap)
 {
 	cap->max_send_wr = qp->sq.posted.ring.size;
 	cap->max_send_sge = qp->sq.posted.max_sge;
-	cap->max_inline_data = siw_max_inline(&qp->sq.posted);
+	cap->max_inline_data = qp->sq.posted.max_inline;
 	cap->max_recv_wr = qp->rq.posted.ring.size;
 	cap->max_recv_sge = qp->rq.posted.max_sge;
 }
@@ -202,6 +273,11 @@ int siw_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 	attr->qp_access_flags = qp->access;
 	attr->max_rd_atomic = qp->max_rd_atomic;
 	attr->max_dest_rd_atomic = qp->max_dest_rd_atomic;
+	if (qp->direct) {
+		attr->dest_qp_num = qp->peer_number;
+		rdma_ah_set_port_num(&attr->ah_attr, 1);
+		rdma_ah_set_grh(&attr->ah_attr, &qp->peer_gid, 0, qp->sgid_index, 0, 0);
+	}
 	siw_qp_unlock(qp);
 
 	*init = (struct ib_qp_init_attr) {
@@ -245,29 +321,26 @@ int siw_fill_res_qp_entry(struct sk_buff *msg, struct ib_qp *ibqp)
 	return 0;
 }
 
-static int siw_qp_create_rings(struct siw_qp *qp, struct ib_qp_cap *cap, struct ib_udata *udata)
+static int siw_qp_create_rings(struct siw_qp *qp, const struct ib_qp_cap *cap,
+			       struct ib_udata *udata)
 {
-	struct siw_sq *sq = &qp->sq;
-	int err;
+	struct siw_wr_ring *receives = &qp->rq.posted;
+	int err = siw_sq_create(&qp->sq, cap, udata);
 
-	err = siw_wr_ring_create(&sq->posted, offsetof(struct siw_sqe, sge), &cap->max_send_wr,
-				 &cap->max_send_sge, udata);
+	if (qp->ibqp.srq)
+		receives = &to_siw_srq(qp->ibqp.srq)->posted;
+	else if (!err)
+		err = siw_recv_ring_create(receives, cap->max_recv_wr, cap->max_recv_sge, udata);
 	if (err)
 		return err;
-	if (cap->max_inline_data > siw_max_inline(&sq->posted))
-		return -EINVAL;
 
-	err = siw_ring_create(&sq->active, cap->max_send_wr,
-			      struct_size_t(struct siw_wqe, sge, cap->max_send_sge), 0, NULL);
-	if (err || qp->ibqp.srq)
-		return err;
-
-	return siw_wr_ring_create(&qp->rq.posted, offsetof(struct siw_rqe, sge),
-				  &cap->max_recv_wr, &cap->max_recv_sge, udata);
+	qp->rq.recv.sge = kzalloc_objs(*qp->rq.recv.sge, receives->max_sge);
+	return qp->rq.recv.sge ? 0 : -ENOMEM;
 }
 
 static void siw_qp_free(struct siw_qp *qp)
 {
+	kfree(qp->rq.recv.sge);
 	siw_ring_destroy(&qp->rq.posted.ring);
 	siw_ring_destroy(&qp->sq.active);
 	siw_ring_destroy(&qp->sq.posted.ring);
@@ -279,7 +352,6 @@ int siw_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_ud
 	struct siw_device *dev = to_siw_device(ibqp->device);
 	struct siw_uresp_create_qp response = {};
 	struct siw_qp *qp = to_siw_qp(ibqp);
-	struct ib_qp_cap cap = init->cap;
 	int err;
 
 	if (init->qp_type != IB_QPT_RC || init->create_flags || init->rwq_ind_tbl)
@@ -301,7 +373,7 @@ int siw_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_ud
 	refcount_set(&qp->refs, 1);
 	siw_qp_run_init(qp);
 
-	err = siw_qp_create_rings(qp, &cap, udata);
+	err = siw_qp_create_rings(qp, &init->cap, udata);
 	if (!err)
 		err = xa_alloc_cyclic_irq(&dev->qps, &ibqp->qp_num, qp, SIW_QP_NUMBERS,
 					  &dev->next_qp, GFP_KERNEL);
@@ -310,6 +382,7 @@ int siw_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_ud
 		return err;
 	}
 
+	qp->grip.qp_number = ibqp->qp_num;
 	response.qp_id = ibqp->qp_num;
 	response.num_sqe = qp->sq.posted.ring.size;
 	response.num_rqe = qp->rq.posted.ring.size;

@@ -8,6 +8,16 @@
 #include "key.h"
 #include "queue.h"
 
+/* See doorbell.c. All but @ticks are hints, which need no lock. */
+struct siw_doorbell {
+	u32 ended_ns;		/* when the last one did */
+	u32 period_ns;
+	u32 seen;		/* the send queue's position at the last tick */
+	u8 streak;
+	u8 ticks;		/* left, while the queue pair is active */
+	bool heard;		/* the transport has received, since the last one */
+};
+
 struct siw_qp {
 	struct ib_qp ibqp;
 	struct siw_device *dev;
@@ -19,7 +29,9 @@ struct siw_qp {
 	spinlock_t lock;
 	enum ib_qp_state state;
 	void __rcu *conn;		/* the transport's */
+	void *attempt;			/* the transport's, while it connects directly */
 	struct siw_grip grip;
+	struct siw_doorbell doorbell;
 	struct siw_sq sq;
 	struct siw_rq rq;
 	u32 answers_due;		/* since a request was last sent: see post.c */
@@ -32,6 +44,11 @@ struct siw_qp {
 	u8 max_dest_rd_atomic;
 	bool notify_drained;
 	bool dying;
+	bool direct;			/* connected by its GID and number alone */
+	bool peer_lost;			/* only then, and it does not fail yet */
+	u8 sgid_index;
+	u32 peer_number;
+	union ib_gid peer_gid;
 
 	refcount_t refs;
 
@@ -73,8 +90,15 @@ int siw_fill_res_qp_entry(struct sk_buff *msg, struct ib_qp *ibqp);
 struct siw_qp *siw_qp_find(struct siw_device *dev, u32 number);
 void siw_qp_put(struct siw_qp *qp);
 void siw_qp_connected(struct siw_qp *qp, u8 ord, u8 ird);
+int siw_qp_claim(struct siw_qp *qp, const struct ib_qp_attr *attr);
+void siw_qp_lose_peer(struct siw_qp *qp, const char *reason);
 void siw_qp_fail(struct siw_qp *qp, u32 events, const char *reason);
 void siw_qp_overflow(struct siw_qp *qp);
+
+/* doorbell.c */
+void siw_doorbell_ring(struct siw_qp *qp);
+void siw_doorbell_tick(struct siw_qp *qp);
+void siw_doorbell_stop(struct siw_qp *qp);
 
 /* post.c */
 int siw_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,

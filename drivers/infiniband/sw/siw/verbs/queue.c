@@ -1,29 +1,52 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
 /* Taking work requests out of their rings, completing them, and flushing them. */
+#include "context.h"
 #include "cq.h"
 #include "qp.h"
 #include "srq.h"
 #include "trace.h"
 
-/* Size a ring of entries with @header bytes before their SGEs, and say what it holds. */
-int siw_wr_ring_create(struct siw_wr_ring *posted, size_t header, u32 *max_wr, u32 *max_sge,
-		       struct ib_udata *udata)
+static int siw_wr_ring_init(struct siw_wr_ring *posted, u32 max_wr, u32 max_sge,
+			    struct ib_udata *udata)
 {
-	int err;
+	bool extended = siw_is_extended(udata);
 
-	if (*max_wr > SIW_MAX_WR || *max_sge > (udata ? SIW_MAX_SGE : SIW_MAX_KERNEL_SGE))
+	if (max_wr > SIW_MAX_WR || max_sge > (extended ? SIW_MAX_SGE_EXTENDED : SIW_MAX_SGE))
 		return -EINVAL;
 
 	spin_lock_init(&posted->post_lock);
-	posted->max_sge = max_t(u32, *max_sge, SIW_MAX_SGE);
-	err = siw_ring_create(&posted->ring, *max_wr,
-			      header + posted->max_sge * sizeof(struct siw_sge), 0, udata);
-	if (err)
-		return err;
-
-	*max_wr = posted->ring.size;
-	*max_sge = posted->max_sge;
+	posted->max_sge = max_t(u32, max_sge, SIW_MAX_SGE);
+	posted->poster = !udata ? SIW_KERNEL : extended ? SIW_EXTENDED : SIW_STOCK;
 	return 0;
+}
+
+int siw_recv_ring_create(struct siw_wr_ring *posted, u32 max_wr, u32 max_sge,
+			 struct ib_udata *udata)
+{
+	return siw_wr_ring_init(posted, max_wr, max_sge, udata) ?:
+	       siw_ring_create(&posted->ring, max_wr, offsetof(struct siw_rqe, sge) +
+			       posted->max_sge * sizeof(struct siw_sge), 0, udata);
+}
+
+int siw_sq_create(struct siw_sq *sq, const struct ib_qp_cap *cap, struct ib_udata *udata)
+{
+	struct siw_wr_ring *posted = &sq->posted;
+	int err = siw_wr_ring_init(posted, cap->max_send_wr, cap->max_send_sge, udata);
+	bool stock = posted->poster == SIW_STOCK;
+	u32 room;
+
+	if (err || cap->max_inline_data > (stock ? SIW_MAX_INLINE : SIW_MAX_INLINE_EXTENDED))
+		return -EINVAL;
+
+	posted->max_inline = max_t(u32, ALIGN(cap->max_inline_data, sizeof(struct siw_sge)),
+				   (posted->max_sge - 1) * sizeof(struct siw_sge));
+	room = sizeof(struct siw_sge) + posted->max_inline;
+	return siw_ring_create(&posted->ring, cap->max_send_wr, offsetof(struct siw_sqe, sge) +
+			       room + (stock ? 0 : sizeof(struct siw_sqe_tail)),
+			       posted->poster == SIW_EXTENDED ? sizeof(struct siw_sq_ctrl) : 0,
+			       udata) ?:
+	       siw_ring_create(&sq->active, cap->max_send_wr, sizeof(struct siw_wqe) + room, 0,
+			       NULL);
 }
 
 static u64 siw_sges_take(struct siw_sge *to, const struct siw_sge *from, u32 count)
@@ -52,15 +75,15 @@ static enum siw_wc_status siw_wqe_fill(struct siw_wqe *wqe, struct siw_sqe *sqe,
 	if (opcode >= SIW_NUM_OPCODES)
 		return SIW_WC_LOC_QP_OP_ERR;
 	def = &siw_opcodes[array_index_nospec(opcode, SIW_NUM_OPCODES)];
-	if (!(posted->ring.map ? def->user : def->kernel))
+	if (!(def->posters & posted->poster))
 		return SIW_WC_LOC_QP_OP_ERR;
 
 	wqe->opcode = opcode;
 	wqe->rkey = READ_ONCE(sqe->rkey);
 	wqe->raddr = __READ_ONCE(sqe->raddr);
 	if (def->local) {
-		wqe->raddr = sqe->access;
 		wqe->flags &= ~SIW_WQE_INLINE;
+		siw_sges_take(wqe->sge, sge, 2);
 		return SIW_WC_SUCCESS;
 	}
 
@@ -69,7 +92,7 @@ static enum siw_wc_status siw_wqe_fill(struct siw_wqe *wqe, struct siw_sqe *sqe,
 		if (def->reads)
 			return SIW_WC_LOC_QP_OP_ERR;
 		length = READ_ONCE(sge->length);
-		if (length > siw_max_inline(posted))
+		if (length > posted->max_inline)
 			return SIW_WC_LOC_LEN_ERR;
 		memcpy(wqe->sge, sge + 1, length);
 	} else {
@@ -82,6 +105,15 @@ static enum siw_wc_status siw_wqe_fill(struct siw_wqe *wqe, struct siw_sqe *sqe,
 		wqe->num_sge = num_sge;
 	}
 	wqe->length = length;
+	if (likely(!def->feature))
+		return SIW_WC_SUCCESS;
+
+	if (def->feature != SIW_FEATURE_ATOMICS)
+		wqe->imm = READ_ONCE(siw_sqe_tail(&posted->ring, sqe)->imm);
+	else if (wqe->num_sge == 1 && length == sizeof(u64))
+		siw_sges_take(wqe->sge + 1, sge + 1, 1);
+	else
+		return SIW_WC_LOC_LEN_ERR;
 	return SIW_WC_SUCCESS;
 }
 
@@ -125,7 +157,10 @@ bool siw_sq_use_keys(struct siw_qp *qp, struct siw_wqe *wqe)
 	const struct ib_pd *pd = qp->ibqp.pd;
 
 	if (wqe->opcode == SIW_OP_REG_MR)
-		fault = siw_key_register(&qp->grip, pd, wqe->rkey, wqe->raddr);
+		fault = siw_key_register(&qp->grip, pd, wqe->rkey,
+					 siw_operands(wqe->sge)->bind.access);
+	else if (wqe->opcode == SIW_OP_BIND_MW)
+		fault = siw_key_bind(&qp->grip, pd, wqe->rkey, wqe->sge, siw_operands(wqe->sge));
 	else if (wqe->opcode == SIW_OP_INVAL_STAG)
 		fault = siw_key_invalidate(&qp->grip, pd, wqe->rkey, false);
 
@@ -133,7 +168,8 @@ bool siw_sq_use_keys(struct siw_qp *qp, struct siw_wqe *wqe)
 		fault = siw_key_check(&qp->grip, pd, &wqe->sge[i], access);
 
 	if (fault)
-		wqe->status = SIW_WC_LOC_PROT_ERR;
+		wqe->status = wqe->opcode == SIW_OP_BIND_MW ? SIW_WC_MW_BIND_ERR :
+							      SIW_WC_LOC_PROT_ERR;
 	return !fault;
 }
 
@@ -158,6 +194,8 @@ static void siw_wqe_complete(struct siw_qp *qp, const struct siw_wqe *wqe, u8 st
 		.bytes = status ? 0 : wqe->length,
 	};
 
+	if (unlikely(status > SIW_WC_GENERAL_ERR) && qp->sq.posted.poster == SIW_STOCK)
+		cqe.status = SIW_WC_GENERAL_ERR;
 	siw_complete(qp, qp->sq.cq, &qp->sq.notify, &cqe);
 }
 
@@ -190,6 +228,33 @@ void siw_sq_complete(struct siw_qp *qp)
 	for (; wqe; wqe = siw_sq_next_signalled(&qp->sq))
 		siw_wqe_complete(qp, wqe, SIW_WC_SUCCESS);
 	spin_unlock(&qp->sq.cq->lock);
+}
+
+/*
+ * The peer cannot be reached. As on InfiniBand, that shows when there is something
+ * to send. Return whether more may be left.
+ */
+bool siw_sq_give_up(struct siw_qp *qp)
+{
+	struct siw_sq *sq = &qp->sq;
+	struct siw_wqe *wqe;
+
+	siw_sq_complete(qp);
+	if (sq->active.tail != sq->active.head) {
+		wqe = siw_sq_at(sq, sq->active.tail);
+	} else {
+		wqe = siw_sq_take(qp);
+		if (!wqe)
+			return false;
+		if (siw_opcodes[wqe->opcode].local && siw_sq_prepare(qp, wqe)) {
+			sq->sent++;
+			return true;
+		}
+	}
+
+	wqe->status = wqe->status ?: SIW_WC_RETRY_EXC_ERR;
+	siw_qp_fail(qp, 0, qp->end_reason);
+	return true;
 }
 
 bool siw_recv_take(struct siw_wr_ring *posted, struct siw_recv *recv)
@@ -229,24 +294,22 @@ bool siw_rq_take(struct siw_qp *qp)
 	return siw_recv_take(&rq->posted, &rq->recv);
 }
 
-void siw_rq_complete(struct siw_qp *qp, u32 length, u8 flags, u32 invalidated)
+/* Complete qp->rq.recv. The caller has filled in what the message said. */
+void siw_rq_complete(struct siw_qp *qp, struct siw_cqe *cqe)
 {
 	struct siw_rq *rq = &qp->rq;
-	struct siw_cqe cqe = {
-		.id = rq->recv.id,
-		.flags = flags,
-		.opcode = SIW_OP_RECEIVE,
-		.status = rq->recv.status,
-		.bytes = length,
-	};
 
 	lockdep_assert_held(&qp->lock);
 
-	cqe.inval_stag = invalidated;
+	cqe->id = rq->recv.id;
+	cqe->status = rq->recv.status;
+	/* A WRITE's length is the peer's to choose, and some clients take any for a SEND's. */
+	if (!siw_qp_is_user(qp))
+		cqe->bytes = min(cqe->bytes, rq->recv.length);
 	rq->recv.taken = false;
 	siw_qp_answer_due(qp);
 	spin_lock(&rq->cq->lock);
-	siw_complete(qp, rq->cq, &rq->notify, &cqe);
+	siw_complete(qp, rq->cq, &rq->notify, cqe);
 	spin_unlock(&rq->cq->lock);
 }
 
@@ -282,7 +345,7 @@ static bool siw_rq_flush(struct siw_qp *qp)
 		if (!recv->taken && (qp->ibqp.srq || !siw_rq_take(qp)))
 			return false;
 		recv->status = recv->status ?: SIW_WC_WR_FLUSH_ERR;
-		siw_rq_complete(qp, 0, 0, 0);
+		siw_rq_complete(qp, &(struct siw_cqe){ .opcode = SIW_OP_RECEIVE });
 		qp->flush_delay_us = 0;
 	}
 	return true;

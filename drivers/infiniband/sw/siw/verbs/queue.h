@@ -14,7 +14,9 @@ struct siw_qp;
 /* A ring of send or receive requests. */
 struct siw_wr_ring {
 	struct siw_ring ring;
-	u32 max_sge;
+	u16 max_inline;
+	u8 max_sge;
+	u8 poster;		/* enum siw_poster */
 	spinlock_t post_lock;	/* a kernel producer, in any context */
 };
 
@@ -25,12 +27,16 @@ struct siw_wqe {
 	u32 rkey;
 	u32 length;
 	u32 sequence;		/* the transport's name for it */
+	union {
+		__be32 imm;
+		u32 ordinal;	/* the transport's, once it has been sent */
+	};
 	u16 flags;		/* enum siw_wqe_flags */
 	u8 opcode;		/* enum siw_opcode */
 	u8 num_sge;
 	u8 status;		/* enum siw_wc_status; an error, once it is to blame */
 	bool reading;		/* data is yet to come */
-	struct siw_sge sge[];	/* or inline data */
+	struct siw_sge sge[];	/* or inline data, or one SGE and its operands */
 };
 
 /*
@@ -42,7 +48,7 @@ struct siw_wqe {
 struct siw_sq {
 	struct siw_wr_ring posted;
 	struct siw_ring active;
-	u32 sent;		/* the transport is done sending those before */
+	u32 sent;		/* the transport is done with those before */
 	u32 notify;		/* SIW_NOTIFY_* that @cq is owed */
 	struct siw_cq *cq;
 	bool signal_all;
@@ -54,7 +60,7 @@ struct siw_recv {
 	u32 length;
 	u8 status;		/* as in struct siw_wqe */
 	bool taken;
-	struct siw_sge sge[SIW_MAX_KERNEL_SGE];
+	struct siw_sge *sge;
 };
 
 struct siw_rq {
@@ -64,11 +70,6 @@ struct siw_rq {
 	const struct ib_pd *pd;
 	struct siw_recv recv;
 };
-
-static inline u32 siw_max_inline(const struct siw_wr_ring *posted)
-{
-	return (posted->max_sge - 1) * sizeof(struct siw_sge);
-}
 
 static inline struct siw_wqe *siw_sq_at(const struct siw_sq *sq, u32 position)
 {
@@ -80,8 +81,9 @@ static inline bool siw_sq_full(const struct siw_sq *sq)
 	return sq->active.head - sq->active.tail == sq->active.size;
 }
 
-int siw_wr_ring_create(struct siw_wr_ring *posted, size_t header, u32 *max_wr, u32 *max_sge,
-		       struct ib_udata *udata);
+int siw_sq_create(struct siw_sq *sq, const struct ib_qp_cap *cap, struct ib_udata *udata);
+int siw_recv_ring_create(struct siw_wr_ring *posted, u32 max_wr, u32 max_sge,
+			 struct ib_udata *udata);
 bool siw_recv_take(struct siw_wr_ring *posted, struct siw_recv *recv);
 
 /* The rest needs the queue pair's lock. */
@@ -89,7 +91,8 @@ struct siw_wqe *siw_sq_take(struct siw_qp *qp);
 bool siw_sq_use_keys(struct siw_qp *qp, struct siw_wqe *wqe);
 void siw_sq_complete(struct siw_qp *qp);
 bool siw_rq_take(struct siw_qp *qp);
-void siw_rq_complete(struct siw_qp *qp, u32 length, u8 flags, u32 invalidated);
+bool siw_sq_give_up(struct siw_qp *qp);
+void siw_rq_complete(struct siw_qp *qp, struct siw_cqe *cqe);
 bool siw_queues_flush(struct siw_qp *qp);
 void siw_queues_discard(struct siw_qp *qp);
 

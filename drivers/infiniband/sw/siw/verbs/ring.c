@@ -32,6 +32,9 @@ static_assert(offsetof(struct siw_cqe, bytes) == 12);
 static_assert(offsetof(struct siw_cqe, imm_data) == 16);
 static_assert(offsetof(struct siw_cqe, qp_id) == 24);
 static_assert(sizeof(struct siw_cq_ctrl) == 8);
+static_assert(sizeof(struct siw_sq_ctrl) == 8);
+static_assert(sizeof(struct siw_sqe_tail) == 8);
+static_assert(sizeof(union siw_operands) == sizeof(struct siw_sge));
 
 /* A client picks the size, so a failure is no news for the log. */
 #define SIW_RING_GFP	(GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_NOWARN)

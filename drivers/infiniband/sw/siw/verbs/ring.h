@@ -32,6 +32,11 @@ static inline void *siw_ring_at(const struct siw_ring *ring, u32 position)
 	return ring->entries + (size_t)(position & (ring->size - 1)) * ring->stride;
 }
 
+static inline void *siw_ring_trailer(const struct siw_ring *ring)
+{
+	return ring->entries + (size_t)ring->size * ring->stride;
+}
+
 /* Send and receive entries keep their flags in the same place. */
 static inline u16 siw_ring_flags(const struct siw_ring *ring, u32 position)
 {
@@ -64,10 +69,20 @@ static inline void siw_ring_consume(struct siw_ring *ring)
 	siw_ring_hand_over(ring, ring->tail++, 0);
 }
 
-/* A kernel client's entries may be longer than the structures of the ABI. */
+/* Extended entries may be longer than the structures of the ABI. */
 static inline struct siw_sge *siw_sqe_sges(struct siw_sqe *sqe)
 {
 	return (void *)sqe + offsetof(struct siw_sqe, sge);
+}
+
+static inline union siw_operands *siw_operands(struct siw_sge *sge)
+{
+	return (void *)(sge + 1);
+}
+
+static inline struct siw_sqe_tail *siw_sqe_tail(const struct siw_ring *ring, struct siw_sqe *sqe)
+{
+	return (void *)sqe + ring->stride - sizeof(struct siw_sqe_tail);
 }
 
 static inline struct siw_sge *siw_rqe_sges(struct siw_rqe *rqe)

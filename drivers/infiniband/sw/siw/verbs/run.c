@@ -66,6 +66,8 @@ static bool siw_qp_flush_step(struct siw_qp *qp)
 	bool more = false;
 
 	siw_qp_lock(qp);
+	if (qp->peer_lost && qp->state != IB_QPS_ERR)
+		more = siw_sq_give_up(qp);
 	if (qp->state == IB_QPS_ERR) {
 		more = siw_queues_flush(qp);
 		/* A process posts receives without telling. */
@@ -81,7 +83,7 @@ static bool siw_qp_step(struct siw_qp *qp)
 {
 	bool more;
 
-	if (unlikely(READ_ONCE(qp->state) == IB_QPS_ERR))
+	if (unlikely(READ_ONCE(qp->state) == IB_QPS_ERR || READ_ONCE(qp->peer_lost)))
 		return siw_qp_flush_step(qp);
 
 	local_bh_disable();
@@ -106,6 +108,8 @@ static void siw_qp_bh_work(struct work_struct *work)
 {
 	struct siw_qp *qp = container_of(work, struct siw_qp, bh_work);
 
+	if (READ_ONCE(qp->doorbell.ticks))
+		siw_doorbell_tick(qp);
 	if (siw_qp_step(qp))
 		siw_qp_defer(qp);
 }
@@ -150,4 +154,6 @@ void siw_qp_run_disable(struct siw_qp *qp)
 	disable_work_sync(&qp->work);
 	disable_work_sync(&qp->bh_work);
 	hrtimer_cancel(&qp->timer);
+	if (qp->doorbell.ticks)
+		siw_doorbell_stop(qp);
 }

@@ -42,11 +42,12 @@ int siw_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init, struct i
 		return err;
 
 	spin_lock_init(&srq->lock);
-	err = siw_wr_ring_create(&srq->posted, offsetof(struct siw_rqe, sge),
-				 &init->attr.max_wr, &init->attr.max_sge, udata);
+	err = siw_recv_ring_create(&srq->posted, init->attr.max_wr, init->attr.max_sge, udata);
 	if (err)
 		goto destroy;
 
+	init->attr.max_wr = srq->posted.ring.size;
+	init->attr.max_sge = srq->posted.max_sge;
 	response.num_rqe = srq->posted.ring.size;
 	response.srq_key = siw_ring_key(&srq->posted.ring);
 	err = siw_respond(udata, &response, sizeof(response));
