@@ -12,6 +12,7 @@ KVERSION = $(shell MAKEFLAGS= $(MAKE) -s -C $(KDIR) kernelversion)
 KRELEASE = $(shell cut -d '"' -f 2 $(KDIR)/include/generated/utsrelease.h)
 # Kbuild leaves out depmod when the headers have no System.map, as in Debian.
 DEPMOD_KERNEL = depmod -b $(INSTALL_MOD_PATH)/ $(KRELEASE)
+PROVIDER = $(MAKE) -C tools/siw/provider O=$(abspath $(OUT))/provider
 GUEST = tools/testing/siw/guest
 GUEST_OPTIONS = $(if $(K),--kernel $(K)) $(if $(DRIVER),--driver $(DRIVER))
 
@@ -36,9 +37,19 @@ new-enough: kdir
 	@:$(if $(shell printf '%s\n' $(OLDEST) "$(KVERSION)" | sort -CV || echo old),$(error \
 		siw needs Linux $(OLDEST) or later, but $(KDIR) is for $(KVERSION)))
 
-deb:
-	@mkdir -p $(OUT)
-	@tools/siw/mkdeb $(OLDEST) $(OUT)
+provider:
+	+$(PROVIDER)
+
+install-provider uninstall-provider: %-provider:
+	+$(PROVIDER) $*
+
+deb: driver-deb provider-deb
+
+driver-deb:
+	@tools/siw/mkdeb $(OUT) driver $(OLDEST)
+
+provider-deb: provider
+	@tools/siw/mkdeb $(OUT) provider $(OUT)/provider/libsiw-*.so
 
 $(OUT)/siw.patch: FORCE
 	@mkdir -p $(OUT)
@@ -84,8 +95,14 @@ On this machine, against the headers in KDIR (default: the running kernel's):
   make uninstall  remove it again
   make clean      remove what was built
 
+The libibverbs provider, against the source in RDMA_CORE (default: apt's):
+  make provider            build it, in $(OUT)/provider/
+  make install-provider    have every program use it
+  make uninstall-provider  go back to the stock one
+
 To hand on:
-  make deb        a DKMS package, in $(OUT)/
+  make deb        a DKMS package and one of the provider, in $(OUT)/
+                  (either alone: make driver-deb, make provider-deb)
   make patch      $(OUT)/siw.patch, for the kernel source in KSRC
                   (default: the test bed's newest)
   make htmldocs   the manual, built in the test bed
@@ -111,4 +128,5 @@ help:
 
 .DELETE_ON_ERROR:
 .PHONY: FORCE modules clean install uninstall kdir new-enough deb patch htmldocs
+.PHONY: provider install-provider uninstall-provider driver-deb provider-deb
 .PHONY: demo shell test test-all soak coverage fuzz lint bench help

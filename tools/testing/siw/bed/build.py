@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
-"""Build the driver and the selftests, outside the source tree."""
+"""Build the driver, its provider and the selftests, outside the source."""
 
 import os
 from pathlib import Path
@@ -47,10 +47,17 @@ def driver(kernel: Kernel) -> None:
         call(*kbuild(kernel, build_dir() / kernel.release), "-s")
 
 
-def selftests() -> None:
-    """Bring the compiled selftests up to date."""
+def provider_path() -> Path:
+    """Return what RDMAV_DRIVERS calls the provider that programs() builds."""
+    return build_dir() / "provider/libsiw"
+
+
+def programs() -> None:
+    """Bring the provider and the compiled selftests up to date."""
     folder = build_dir() / "selftests"
     with locked(build_dir() / "selftests.lock"):
+        call(*MAKE, "-s", "-C", SRC / "tools/siw/provider",
+             f"O={provider_path().parent}", "CFLAGS=-O2 -g -Werror")
         folder.mkdir(exist_ok=True)
         call(*MAKE, "-s", "-C", SELFTESTS, f"OUTPUT={folder}",
              "TEST_GEN_MODS_DIR=")

@@ -15,6 +15,7 @@ from .common import SRC, TOOLS, Word, build_dir, output, say
 SPARSE_KERNEL = "lts"
 # Folders whose every file goes in the patch, where checkpatch will read it.
 IN_PATCH = {"Documentation", "drivers", "selftests"}
+PROVIDER = Path("tools/siw/provider")
 
 
 def sources() -> list[Path]:
@@ -67,12 +68,19 @@ def run() -> int:
     python = written_in(files, ".py", "python3")
     typed = [path for path in python if "selftests" not in path.parts
              and not path.name.startswith("test_")]
+    checkpatch: list[Word] = [
+        kernels.load("new").source / "scripts/checkpatch.pl", "--strict",
+        "--no-tree", "--terse", "--show-types", "--file"]
+    styled = [path for path in files if path.suffix in (".c", ".h")
+              or IN_PATCH.intersection(path.parts)]
     commands: dict[str, list[Word]] = {
         "checkpatch": [
-            kernels.load("new").source / "scripts/checkpatch.pl", "--strict",
-            "--no-tree", "--terse", "--show-types", "--file",
-            *(path for path in files if path.suffix in (".c", ".h")
-              or IN_PATCH.intersection(path.parts))],
+            *checkpatch,
+            *(path for path in styled if PROVIDER != path.parent)],
+        # The calls of libibverbs return positive error numbers.
+        "checkpatch on the provider": [
+            *checkpatch, "--ignore=USE_NEGATIVE_ERRNO",
+            *(path for path in styled if PROVIDER == path.parent)],
         "shellcheck": [
             "shellcheck", "--external-sources", "--source-path=SCRIPTDIR",
             *written_in(files, ".sh", "sh")],

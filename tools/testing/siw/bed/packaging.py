@@ -14,7 +14,7 @@ from . import kernels, setup, tap
 from .common import TOOLS
 
 QUICK = ("package", "fuzz_seeds")
-SLOW = ("dkms", "from_source", "patch")
+SLOW = ("dkms", "from_source", "patch", "provider")
 NAMES = (*QUICK, *SLOW)
 SECONDS = 3600
 # What a test mounts, or leaves in /tmp, goes with its mount namespace.

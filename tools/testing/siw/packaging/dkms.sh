@@ -5,7 +5,7 @@
 
 source "$(dirname "$0")/lib_system.sh"
 
-VERSION=$(sed -n 's/^Version: //p' debian/control)
+VERSION=$(sed -n 's/^Version: //p' debian/driver/control)
 
 # add_mock_kernel RELEASE OPTION...
 add_mock_kernel()
@@ -19,7 +19,7 @@ add_mock_kernel()
 
 install_package()
 {
-	make deb OUT=$SYSTEM/root &&
+	make driver-deb OUT=$SYSTEM/root &&
 		in_system unshare --mount sh -ec "umount -l /src /cache
 			dpkg --install /root/siw-dkms_${VERSION}_all.deb"
 }

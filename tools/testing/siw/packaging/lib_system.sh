@@ -33,7 +33,7 @@ add_linux_siw()
 		"/lib/modules/$release/kernel/$path"
 }
 
-# guest_gets ours|linux KERNEL: adding a link loads that driver, and it works.
+# guest_gets ours|linux KERNEL: adding a link loads that driver, and ours works.
 guest_gets()
 {
 	tools/testing/siw/guest run --driver none --no-build --cpus 1 --kernel "$2" -- \

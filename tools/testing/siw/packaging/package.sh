@@ -28,7 +28,8 @@ accepts()
 
 deb_holds_the_source()
 {
-	make deb OUT=/tmp/deb && dpkg-deb --raw-extract /tmp/deb/siw-dkms_*_all.deb /tmp/files &&
+	make driver-deb OUT=/tmp/deb &&
+		dpkg-deb --raw-extract /tmp/deb/siw-dkms_*_all.deb /tmp/files &&
 		git -c safe.directory="$PWD" ls-files Kbuild drivers include ':!*/Kconfig' |
 		xargs sha256sum | env -C /tmp/files/usr/src/siw-* sha256sum --check --quiet &&
 		! grep -E '@[A-Z]+@' /tmp/files/DEBIAN/* /tmp/files/usr/src/*/dkms.conf

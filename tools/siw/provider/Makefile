@@ -1,0 +1,47 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+#
+# Builds the provider in O. libibverbs keeps its interface for providers private, and
+# changes it, so this needs the source of the very release that is installed:
+# RDMA_CORE, or else apt's.
+
+O ?= ../../../build/provider
+RDMA_CORE ?= $(O)/rdma-core
+HEADERS := $(O)/configured/include
+PREFIX ?= /usr/local
+INSTALLED := $(PREFIX)/lib/libibverbs/libsiw
+# Tells libibverbs which library to load. The stock provider comes with it.
+CHOICE ?= /etc/libibverbs.d/siw.driver
+
+CFLAGS ?= -O2 -g
+override CFLAGS += -std=gnu11 -Wall -Wextra -Wno-unused-parameter -Wno-sign-compare \
+	-Wno-missing-field-initializers -fno-strict-aliasing -fPIC -fno-plt -fvisibility=hidden \
+	-D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DNDEBUG -I../../../include/uapi -isystem $(HEADERS)
+SUFFIX = $$(sed -n 's/.*VERBS_PROVIDER_SUFFIX "\(.*\)"/\1/p' $(HEADERS)/config.h)
+
+$(O)/built: $(wildcard *.[ch]) ../../../include/uapi/rdma/siw-abi.h $(HEADERS)/ready
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,--no-undefined -o $(O)/libsiw$(SUFFIX) \
+		$(filter %.c,$^) -libverbs
+	touch $@
+
+install: $(O)/built
+	install -D -m 644 $(O)/libsiw$(SUFFIX) $(DESTDIR)$(INSTALLED)$(SUFFIX)
+	echo "driver $(INSTALLED)" | install -D -m 644 /dev/stdin $(DESTDIR)$(CHOICE)
+
+uninstall:
+	sed -i "s|^driver $(INSTALLED)$$|driver siw|" $(DESTDIR)$(CHOICE)
+	$(RM) $(DESTDIR)$(INSTALLED)-*.so
+
+$(HEADERS)/ready: | $(RDMA_CORE)
+	cmake --log-level=ERROR -S $(RDMA_CORE) -B $(O)/configured -DCMAKE_BUILD_TYPE=Release \
+		-DENABLE_RESOLVE_NEIGH=0 -DNO_PYVERBS=1 -DNO_MAN_PAGES=1 >/dev/null
+	cmake --build $(O)/configured --target kern-abi >/dev/null
+	touch $@
+
+$(O)/rdma-core:
+	mkdir -p $@.partial
+	cd $@.partial && apt-get source --quiet --tar-only \
+		rdma-core=$$(dpkg-query -W -f '$${source:Version}' libibverbs-dev)
+	tar -xf $@.partial/*.orig.tar.* -C $@.partial --strip-components=1
+	mv $@.partial $@
+
+.PHONY: install uninstall
