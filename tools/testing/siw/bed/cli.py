@@ -70,7 +70,7 @@ def prepare(options: argparse.Namespace, name: str) -> Machine:
         say(f"Building siw.ko for {kernel.release}")
         build.driver(kernel)
     if options.build:
-        build.selftests()
+        build.programs()
     native = not options.icount and kvm.works()
     # By a real clock, an emulated debug kernel does little but timer ticks.
     icount = options.icount or (name == kernels.DEBUG and not native)

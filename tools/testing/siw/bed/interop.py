@@ -61,8 +61,7 @@ def run(machine: Machine, driver: str) -> Session:
     peer = replace(machine, kernel=machine.kernel.stock, cpus=1, cable=far,
                    suffix="-peer")
     # The peer must be as patient as our kernel is slow.
-    slowdown = machine.kernel.slowdown
-    pace = [f"SIW_WAIT={90 * slowdown}", "SIW_SMALL=1"] if slowdown > 1 else []
+    pace = map("=".join, job.pace(machine.kernel.slowdown).items())
     lines: list[str] = []
     with near, far, ThreadPool(1) as pool:
         pending = pool.apply_async(job.run, (

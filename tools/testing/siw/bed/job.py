@@ -53,6 +53,12 @@ def modprobe_rules(module: Path) -> str:
             "alias rdma-link-siw siw\n")
 
 
+def pace(slowdown: int) -> dict[str, str]:
+    """Return the variables that make tests wait for so slow a kernel."""
+    return {"SIW_WAIT": str(90 * slowdown), "SIW_PATIENCE": str(15 * slowdown),
+            "SIW_SMALL": "1"} if slowdown > 1 else {}
+
+
 def script(machine: qemu.Machine, driver: str, command: Sequence[str]) -> str:
     """Return the script that the guest's init runs."""
     modules = {"ours": build.module_path(machine.kernel),
@@ -61,12 +67,11 @@ def script(machine: qemu.Machine, driver: str, command: Sequence[str]) -> str:
                  if name.startswith("SIW_") or name in ("TERM", "LANG")}
     variables.update(SIW_KO=str(modules["ours"]), SIW_DRIVER=driver,
                      SIW_PEER_KO=str(modules["linux"]),
+                     SIW_PROVIDER_PATH=str(build.provider_path()),
                      SIW_KERNEL=machine.kernel.name)
-    if (slowdown := machine.kernel.slowdown) > 1:
-        variables.setdefault("SIW_WAIT", str(90 * slowdown))
-        variables.setdefault("SIW_PATIENCE", str(15 * slowdown))
+    if machine.kernel.slowdown > 1:
+        variables = pace(machine.kernel.slowdown) | variables
         variables.pop("SIW_SLOW", None)
-        variables["SIW_SMALL"] = "1"
     if machine.icount:
         variables["SIW_ICOUNT"] = "1"
     lines = [f"export {name}={shlex.quote(value)}"

@@ -13,7 +13,14 @@ from .qemu import Machine
 from .session import Session
 
 # These poll at both ends, or race, so each processor needs a core of its own.
-BUSY = ("perftest", "programs", "verbs_race")
+BUSY = ("direct_programs", "ext_doorbell", "ext_programs", "perftest",
+        "programs", "verbs_race")
+# On stock kernels these run a second time, as NAME@ours, with our provider.
+BOTH_PROVIDERS = ("direct", "direct_programs", "perftest", "programs",
+                  "pyverbs", "rdmacm", "rping", "verbs_*")
+OURS = "@ours"
+# This one waits for all namespaces to go, and a closing socket keeps its own.
+FIRST = "net_exclusive"
 # This one judges all that ran before it in the same guest.
 LAST = "leaks"
 
@@ -22,18 +29,31 @@ def select(wanted: Sequence[str]) -> list[str]:
     """Return the tests that were asked for, or else all."""
     known = [name.removesuffix(".sh") for name in
              output("make", "-s", "-C", SELFTESTS, "list").split()]
+    known += [name + OURS for pattern in BOTH_PROVIDERS
+              for name in matching(known, pattern)]
     names = []
     for pattern in wanted:
         if not (found := matching(known, pattern.removesuffix(".sh"))):
             raise Failure(f"no test {pattern}; there are: {' '.join(known)}")
         names += found
-    return sorted(names or known, key=lambda name: name == LAST)
+    return sorted(names or known,
+                  key=lambda name: (name == LAST, name != FIRST))
+
+
+def share(names: list[str], number: int, count: int) -> list[str]:
+    """Return one machine's tests. Only a slow run repeats NAME@ours on all."""
+    if os.environ.get("SIW_SLOW") == "1":
+        return names
+    reruns = [name for name in names if name.endswith(OURS)]
+    return [name for name in names
+            if name not in reruns or name in reruns[number::count]]
 
 
 def run_side_by_side(machines: list[Machine], driver: str, names: list[str],
                      cores_each: int) -> list[Session]:
     """Run tests on each machine, on as many at once as there are cores for."""
-    sessions = [Session(machine, driver, names) for machine in machines]
+    sessions = [Session(machine, driver, share(names, number, len(machines)))
+                for number, machine in enumerate(machines)]
     at_once = max(1, len(os.sched_getaffinity(0)) // cores_each)
     with ThreadPool(at_once) as pool:
         return pool.map(Session.run, sessions)
@@ -42,12 +62,15 @@ def run_side_by_side(machines: list[Machine], driver: str, names: list[str],
 def run_shared_out(machine: Machine, driver: str,
                    names: list[str]) -> list[Session]:
     """Run tests in as many guests as there are cores, each ending in LAST."""
-    # Those that can share their links come first: see run-tests.
-    names = sorted((name for name in names if name != LAST), key=lambda name:
-                   "lib_verbs" not in (SELFTESTS / f"{name}.sh").read_text())
+    names = [name for name in names if name != LAST and OURS not in name]
+    # Setting up takes longer than most tests do, so the C tests share links.
+    sharing = [name for name in names
+               if "lib_verbs" in (SELFTESTS / f"{name}.sh").read_text()]
+    names.sort(key=lambda name: name not in sharing)
     count = max(1, min(len(os.sched_getaffinity(0)), len(names)))
     sessions = [Session(replace(machine, suffix=f"-{number + 1}"), driver,
-                        [*names[number::count], LAST])
+                        [*names[number::count], LAST],
+                        ["env", f"SIW_SHARING={' '.join(sharing)}"])
                 for number in range(count)]
     with ThreadPool(count) as pool:
         return pool.map(Session.run, sessions)
@@ -58,7 +81,8 @@ def run(machines: list[Machine], driver: str, names: list[str]) -> tap.Tally:
     single = [name for name in names if name != interop.TEST]
     stock = [each for each in machines if each.kernel.name != kernels.DEBUG]
     # Setting tests apart costs a boot, which one kernel alone need not pay.
-    busy = [name for name in single if name in BUSY and len(stock) > 1]
+    busy = [name for name in single
+            if name.removesuffix(OURS) in BUSY and len(stock) > 1]
     light = [name for name in single if name not in busy]
     sessions = run_side_by_side(stock, driver, light, 1)
     sessions += run_side_by_side(interop.choose(stock), driver, busy,

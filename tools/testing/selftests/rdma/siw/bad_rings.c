@@ -131,7 +131,7 @@ static void overwritten_round(int seed)
 		while (__atomic_load_n(&steps, __ATOMIC_SEQ_CST) <= 2 * turn)
 			sched_yield();
 		post_recv(pair.server, turn, whole(far));
-		rings_notify(&rings);
+		ring_doorbell(rings.end->qp);
 		post_send(pair.server, turn, whole(far));
 		take_completions(pair.server);
 	}
@@ -185,6 +185,13 @@ static const struct {
 	{ "register", SIW_OP_REG_MR, 1, 0, 1, IBV_WC_LOC_QP_OP_ERR },
 	{ "immediate data", SIW_OP_SEND_WITH_IMM, 1, 0, 1, IBV_WC_LOC_QP_OP_ERR },
 	{ "compare and swap", SIW_OP_COMP_AND_SWAP, 1, 0, 8, IBV_WC_LOC_QP_OP_ERR },
+	{ "fetch and add", SIW_OP_FETCH_AND_ADD, 1, 0, 8, IBV_WC_LOC_QP_OP_ERR },
+	{ "bind", SIW_OP_BIND_MW, 1, 0, 1, IBV_WC_LOC_QP_OP_ERR },
+	{ "receive", SIW_OP_RECEIVE, 1, 0, 1, IBV_WC_LOC_QP_OP_ERR },
+	{ "READ response", SIW_OP_READ_RESPONSE, 1, 0, 1, IBV_WC_LOC_QP_OP_ERR },
+	{ "last unknown opcode", 255, 1, 0, 1, IBV_WC_LOC_QP_OP_ERR },
+	{ "one SGE too many", SIW_OP_WRITE, MAX_SGE + 1, 0, 1, IBV_WC_LOC_QP_OP_ERR },
+	{ "255 SGEs", SIW_OP_WRITE, 255, 0, 1, IBV_WC_LOC_QP_OP_ERR },
 	{ "first unknown opcode", SIW_NUM_OPCODES, 1, 0, 1, IBV_WC_LOC_QP_OP_ERR },
 	{ "a kernel client's SGEs", SIW_OP_READ, 16, 0, 1, IBV_WC_LOC_QP_OP_ERR },
 	{ "lengths that add up to 4 GiB", SIW_OP_WRITE, 4, 0, GIB, IBV_WC_LOC_LEN_ERR },
@@ -206,7 +213,7 @@ static void bad_request(int number)
 	if (rings.sq->opcode == SIW_OP_INVAL_STAG || rings.sq->opcode == SIW_OP_REG_MR)
 		rings.sq->rkey = near->rkey;
 	publish(&rings.sq->flags, SIGNALLED | requests[number].flags);
-	rings_notify(&rings);
+	ring_doorbell(rings.end->qp);
 	expect_send_status(pair.client, 1, requests[number].status);
 	expect_both_down(pair);
 	buf_check(near);
@@ -282,7 +289,7 @@ static void wrong_mappings(void)
 	CHECK(map_shared(own, sq.offset, sq.len) == MAP_FAILED);
 	rings.end = pair_new(OPTS(.depth = rings.depth), NULL).client;
 	random_fill(kept, sq.len);
-	rings_notify(&rings);
+	ring_doorbell(rings.end->qp);
 	expect_no_wc(rings.end);
 	CHECK_EQ(qp_query(rings.end->qp).qp_state, IBV_QPS_RTS);
 	bystander_check();

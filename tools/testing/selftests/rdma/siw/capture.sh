@@ -95,14 +95,15 @@ request()
 	frame "client request" 0 4 8003c005 request
 }
 
-# With extensions, each side then tells its largest FPDU. Without, the client
-# says that it is ready to receive.
+# With extensions, each side then tells its features, which with the stock provider
+# are atomics alone, and its largest FPDU. Without, the client says that it is
+# ready to receive.
 handshake()
 {
 	request
 	frame "server reply" 0 2 80058002 reply
 	if ((extensions)); then
-		printf '%s write stag=00000000 tagged_offset=0000000000010000 bytes=0\n' \
+		printf '%s write stag=00000001 tagged_offset=0000000000010000 bytes=0\n' \
 			client server
 	else
 		echo "client write stag=00000001 tagged_offset=$ZERO bytes=0"
@@ -159,7 +160,7 @@ carries()
 	diff -ub <("$2" "$key" "$address" | sort -s -k 1,1) \
 		<(awk -v stream=$((mode * CONNECTIONS + $1)) '
 			$1 != stream || $2 == "fpdu" { next }
-			/client write stag=00000001 .* bytes=0$/ && ready++ { next }
+			/client write stag=00000001 tagged_offset=0+ bytes=0$/ && ready++ { next }
 			{ print substr($0, length($1) + 2) }' "$DECODED" | sort -s -k 1,1)
 }
 

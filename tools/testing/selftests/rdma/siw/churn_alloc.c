@@ -11,6 +11,7 @@
 #include <rdma/rdma_netlink.h>
 
 #include "lib_churn.h"
+#include "lib_direct.h"
 
 #define DEBUG		"/sys/kernel/debug/"
 #define SECTIONS	"/sys/module/siw/sections/"
@@ -151,9 +152,67 @@ static bool try_qp(void)
 	return qp;
 }
 
+static bool try_resize(void)
+{
+	struct ibv_cq *cq = ibv_create_cq(host_device(SERVER), 1, NULL, NULL, 0);
+	struct ibv_wc wc;
+	int error;
+
+	CHECK(cq);
+	error = ARMED(ibv_resize_cq(cq, 200));
+	CHECK(ibv_poll_cq(cq, 1, &wc) <= 0);
+	CHECK_EQ(ibv_destroy_cq(cq), 0);
+	return !error;
+}
+
+static bool try_window(void)
+{
+	struct ibv_mw *mw = ARMED(ibv_alloc_mw(host_pd(SERVER), IBV_MW_TYPE_2));
+
+	CHECK(!mw || !ibv_dealloc_mw(mw));
+	return mw;
+}
+
+static __u8 memory[20 * KIB];
+
+static bool try_reregister(void)
+{
+	struct ibv_mr *mr = ibv_reg_mr(host_pd(SERVER), memory, 1, ALL_RIGHTS);
+	int error;
+
+	CHECK(mr);
+	error = ARMED(ibv_rereg_mr(mr, IBV_REREG_MR_CHANGE_TRANSLATION, NULL, memory,
+				   sizeof(memory), 0));
+	CHECK_EQ(ibv_dereg_mr(mr), 0);
+	return !error;
+}
+
+static bool direct_worked;
+
+/* The client is the end that listens. If it is refused, it can try again. */
+static void direct_round(int number)
+{
+	struct end *client = direct_new(CLIENT, NULL), *server = direct_new(SERVER, NULL);
+	struct ibv_qp_attr attr =
+		direct_rtr_attr(client, host_gid(CLIENT), host_gid(SERVER), server->qp->qp_num);
+
+	(void)number;
+	direct_worked = !ARMED(ibv_modify_qp(client->qp, &attr, RTR_MASK));
+	if (!direct_worked)
+		direct_rtr(client, server);
+	direct_rtr(server, client);
+	POST(server, .opcode = IBV_WR_RDMA_READ, .id = 1);
+	expect_done(server, 1, IBV_WR_RDMA_READ);
+}
+
+static bool try_direct(void)
+{
+	run_round(direct_round, nth, "a direct connection");
+	return direct_worked;
+}
+
 static bool try_region(void)
 {
-	static __u8 memory[20 * KIB];
 	struct ibv_mr *mr;
 
 	memset(memory, 1, sizeof(memory));
@@ -223,6 +282,10 @@ static const struct path {
 	{ "srq", try_srq },
 	{ "qp", try_qp },
 	{ "region", try_region },
+	{ "resize", try_resize },
+	{ "window", try_window },
+	{ "reregister", try_reregister },
+	{ "direct", try_direct },
 	{ "listen", try_listen },
 	{ "connect", try_connect },
 	{ "accept", try_accept },
@@ -318,6 +381,22 @@ static void handshake(void)
 	CHECK(connection_works(plain_listen, lean_connect, lean_accept));
 }
 
+/* One end dials again and again, and is turned away. Then the right one comes. */
+static void direct_handshake(void)
+{
+	struct end *client, *server;
+
+	begin();
+	admin_set("connect_timeout_ms", 3600000);
+	client = direct_new(CLIENT, NULL);
+	server = direct_new(SERVER, NULL);
+	direct_rtr(client, server);
+	direct_rtr(direct_new(SERVER, NULL), client);
+	at_random(DEBUG "failslab", 10, linger, churn_size(10, 500));
+	direct_rtr(server, client);
+	sync_with(client, server);
+}
+
 static struct pair busy;
 static struct span near, far;
 
@@ -345,6 +424,7 @@ static void data_path(void)
 static const struct test_case cases[] = {
 	CASES(in_turn, path_name, ARRAY_SIZE(paths)),
 	CASE(handshake),
+	CASE(direct_handshake),
 	CASE(data_path),
 };
 

@@ -4,6 +4,7 @@
 # SIW_DRIVER_ONLY=1 spares the allocations that the RDMA core and the rest of a
 # system call make outside the driver, to tell whose fault a failure is.
 
+export SIW_PROVIDER=ours
 source "$(dirname "$0")/lib_churn.sh"
 
 debug=/sys/kernel/debug

@@ -2,13 +2,15 @@
 /*
  * Something that a connection depends on goes, at a random moment. Meanwhile a
  * thread of the client writes to the server's memory and reads it back, and the
- * server has requests of its own under way. Each round is a process.
+ * server has requests of its own under way. Each host also has a queue pair that
+ * waits for a direct connection. Each round is a process.
  */
 
 #include <pthread.h>
 #include <sched.h>
 
 #include "lib_churn.h"
+#include "lib_direct.h"
 
 #define PUMP_LEN	(96 * KIB)
 #define PUMP_SHIFTS	251
@@ -74,6 +76,8 @@ static void start_traffic(void)
 	struct buf *far = buf_new(CLIENT, BURST_LEN);
 
 	scene.pair = pair_new(NULL, NULL);
+	direct_rtr(direct_new(CLIENT, NULL), scene.pair.server);
+	direct_rtr(direct_new(SERVER, NULL), scene.pair.client);
 	scene.source = buf_new(CLIENT, PUMP_LEN + PUMP_SHIFTS);
 	scene.echo = buf_new(CLIENT, PUMP_LEN);
 	scene.target = buf_new(SERVER, PUMP_LEN);

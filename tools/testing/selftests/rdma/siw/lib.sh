@@ -14,6 +14,8 @@
 : "${SIW_MTU:=1500}" "${SIW_WAIT:=90}"
 export SIW_MTU
 
+source "$(dirname "${BASH_SOURCE[0]}")/lib_provider.sh"
+
 KSFT_SKIP=4
 
 tap_count=0

@@ -76,6 +76,21 @@ struct buf *buf_new(enum side side, size_t len)
 	return buf;
 }
 
+__u64 *word_model(struct span word)
+{
+	return (__u64 *)(word.buf->model + word.off);
+}
+
+struct span word_new(enum side side, __u64 value)
+{
+	struct buf *buf = buf_new(side, 3 * sizeof(value));
+	struct span word = span(buf, -buf->iova % sizeof(value), sizeof(value));
+
+	memcpy(buf->mem + word.off, &value, sizeof(value));
+	*word_model(word) = value;
+	return word;
+}
+
 void scribble(struct span range)
 {
 	random_fill(range.buf->mem + range.off, range.len);

@@ -10,7 +10,8 @@
 
 #include "lib_host.h"
 
-#define ALL_RIGHTS (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ)
+#define ALL_RIGHTS (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | \
+		    IBV_ACCESS_REMOTE_ATOMIC)
 
 struct buf {
 	enum side side;
@@ -52,6 +53,10 @@ struct buf *buf_new(enum side side, size_t len);
 struct buf *buf_alloc(enum side side, size_t len);
 void buf_register(struct buf *buf, struct ibv_pd *pd, int rights);
 void buf_deregister(struct buf *buf);
+
+/* Eight aligned bytes of a new buffer, for atomics, and what its model has there. */
+struct span word_new(enum side side, __u64 value);
+__u64 *word_model(struct span word);
 
 /* Writes new random bytes, to the memory and the model. */
 void scribble(struct span range);

@@ -92,7 +92,7 @@ static void end_retire(void *object)
 		end_destroy(end);
 }
 
-static struct end *end_alloc(enum side side, const struct end_opts *opts)
+struct end *end_alloc(enum side side, const struct end_opts *opts)
 {
 	struct end *end = zalloc(sizeof(*end));
 
@@ -107,18 +107,30 @@ static struct end *end_alloc(enum side side, const struct end_opts *opts)
 	return end;
 }
 
-static void end_create_qp(struct end *end)
+struct ibv_qp_init_attr_ex end_qp_attr(const struct end *end)
 {
-	struct ibv_qp_init_attr init = {
+	__u32 sges = end->opts.sges ?: MAX_SGE;
+
+	return (struct ibv_qp_init_attr_ex){
+		.comp_mask = IBV_QP_INIT_ATTR_PD |
+			     (end->opts.send_ops ? IBV_QP_INIT_ATTR_SEND_OPS_FLAGS : 0),
+		.pd = host_pd(end->side),
+		.send_ops_flags = end->opts.send_ops,
 		.qp_type = IBV_QPT_RC,
 		.send_cq = end->send_cq,
 		.recv_cq = end->recv_cq,
 		.srq = end->opts.srq,
 		.sq_sig_all = end->opts.signal_all,
-		.cap = { end->opts.depth, end->opts.depth, MAX_SGE, MAX_SGE, MAX_INLINE },
+		.cap = { end->opts.depth, end->opts.depth, sges, sges,
+			 end->opts.inlined ?: MAX_INLINE },
 	};
+}
 
-	CHECK_EQ(rdma_create_qp(end->id, host_pd(end->side), &init), 0);
+static void end_create_qp(struct end *end)
+{
+	struct ibv_qp_init_attr_ex init = end_qp_attr(end);
+
+	CHECK_EQ(rdma_create_qp_ex(end->id, &init), 0);
 	end->qp = end->id->qp;
 	defer(end_retire, end);
 }

@@ -7,6 +7,8 @@
 
 #define MAX_SGE		6
 #define MAX_INLINE	80
+#define OWN_MAX_SGE	16	/* with the driver's own provider */
+#define OWN_MAX_INLINE	256
 #define MAX_PRIVATE	255
 #define DEFAULT_DEPTH	64
 #define DEFAULT_READS	8
@@ -16,6 +18,10 @@ struct end_opts {
 	int depth;
 	__u8 ord;
 	__u8 ird;
+	__u32 sges;
+	__u32 inlined;
+	/* For ibv_wr_*(). */
+	__u64 send_ops;
 	bool signal_all;
 	struct ibv_cq *send_cq;
 	struct ibv_cq *recv_cq;
@@ -58,6 +64,10 @@ int client_connect(struct end *client);
 struct end *server_new(const struct end_opts *opts);
 void server_accept(struct end *server);
 void expect_no_request(void);
+
+/* For other ways to connect: an end with its CQs, and what its QP is to be like. */
+struct end *end_alloc(enum side side, const struct end_opts *opts);
+struct ibv_qp_init_attr_ex end_qp_attr(const struct end *end);
 
 void end_disconnect(struct end *end);
 

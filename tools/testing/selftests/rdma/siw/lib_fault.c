@@ -24,7 +24,7 @@ static int rights_without(int right)
 {
 	/* No region can have the remote right to write without the local one. */
 	if (right == IBV_ACCESS_LOCAL_WRITE)
-		right |= IBV_ACCESS_REMOTE_WRITE;
+		right |= IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC;
 	return ALL_RIGHTS & ~right;
 }
 

@@ -28,6 +28,11 @@ const char *side_name(int side)
 	return hosts[side].name;
 }
 
+bool own_provider(void)
+{
+	return !strcmp(getenv("SIW_PROVIDER") ?: "", "ours");
+}
+
 struct sockaddr_storage host_addr(enum side side)
 {
 	const struct addrinfo hints = { .ai_flags = AI_NUMERICHOST };

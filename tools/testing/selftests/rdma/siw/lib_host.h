@@ -14,6 +14,9 @@ enum side { CLIENT, SERVER };
 
 const char *side_name(int side);
 
+/* Whether the script has chosen the driver's own provider: see lib_provider.sh. */
+bool own_provider(void);
+
 /* The host's address, with port 0. */
 struct sockaddr_storage host_addr(enum side side);
 

@@ -5,8 +5,7 @@
 
 #include "lib_ring.h"
 
-/* The one mapping of a verbs device that is just large enough for @size bytes. */
-static struct mapping find_mapping(size_t size)
+struct mapping find_mapping(size_t size)
 {
 	FILE *maps = fopen("/proc/self/maps", "r");
 	unsigned long start, end, offset;
@@ -54,9 +53,8 @@ const char *receive_ring_name(int with_srq)
 	return with_srq ? "srq" : "rq";
 }
 
-void rings_notify(const struct rings *rings)
+void ring_doorbell(const struct ibv_qp *qp)
 {
-	const struct ibv_qp *qp = rings->end->qp;
 	struct ib_uverbs_post_send_resp answer;
 	struct {
 		struct ib_uverbs_cmd_hdr hdr;

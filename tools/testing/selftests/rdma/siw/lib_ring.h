@@ -3,8 +3,8 @@
 #ifndef LIB_RING_H
 #define LIB_RING_H
 
-#include <rdma/siw-abi.h>
-
+/* The system's may be that of an older driver. */
+#include "../../../../../include/uapi/rdma/siw-abi.h"
 #include "lib_conn.h"
 
 struct mapping {
@@ -27,13 +27,16 @@ struct rings {
 	struct siw_cq_ctrl *arming;
 };
 
-/* A new client, not yet connected. There may be only one at a time. */
+/* The one mapping of a verbs device that is just large enough for @size bytes. */
+struct mapping find_mapping(size_t size);
+
+/* A new client with the stock provider, not yet connected. There may be only one at a time. */
 struct rings rings_new(bool with_srq);
 
 /* As the variants of a case. */
 const char *receive_ring_name(int with_srq);
 
 /* Tells the driver to look at the send ring. */
-void rings_notify(const struct rings *rings);
+void ring_doorbell(const struct ibv_qp *qp);
 
 #endif

@@ -6,7 +6,9 @@
 #
 # SIW_LINKS_EXIST	1 if the caller has run siw_setup
 
-if [ "${SIW_LINKS_EXIST-}" != 1 ]; then
+if [ "${SIW_LINKS_EXIST-}" = 1 ]; then
+	source "$(dirname "$0")/lib_provider.sh"
+else
 	source "$(dirname "$0")/lib.sh"
 	siw_setup
 fi

@@ -196,7 +196,9 @@ static enum ddp_queue queue_of(enum rdmap_opcode opcode)
 {
 	if (opcode == OP_TERMINATE)
 		return QUEUE_TERMINATE;
-	return opcode == OP_READ_REQUEST ? QUEUE_READ : QUEUE_SEND;
+	if (opcode == OP_ATOMIC_RESPONSE)
+		return QUEUE_ATOMIC_RESPONSE;
+	return opcode == OP_READ_REQUEST || opcode == OP_ATOMIC_REQUEST ? QUEUE_READ : QUEUE_SEND;
 }
 
 static void send_segment(struct wire *wire, const struct message *segment, bool last)
@@ -366,6 +368,56 @@ struct message wire_recv_answer(struct wire *wire, const struct read_request *re
 	CHECK_EQ(answer.offset, read->sink_offset);
 	CHECK_EQ(answer.len, read->len);
 	return answer;
+}
+
+void wire_send_atomic(struct wire *wire, const struct atomic_request *atomic)
+{
+	__u8 body[ATOMIC_REQUEST_LEN], *pos = body;
+
+	put(&pos, 4, atomic->opcode);
+	put(&pos, 4, atomic->id);
+	put(&pos, 4, atomic->stag);
+	put(&pos, 8, atomic->offset);
+	put(&pos, 8, atomic->value);
+	put(&pos, 8, atomic->mask);
+	put(&pos, 8, atomic->compare);
+	put(&pos, 8, atomic->compare_mask);
+	WIRE_SEND(wire, .opcode = OP_ATOMIC_REQUEST, .data = body, .len = sizeof(body));
+}
+
+struct atomic_request wire_recv_atomic(struct wire *wire)
+{
+	struct message message = wire_recv(wire, OP_ATOMIC_REQUEST);
+	struct atomic_request atomic;
+
+	CHECK_EQ(message.len, ATOMIC_REQUEST_LEN);
+	atomic.opcode = get(&message.data, 4);
+	atomic.id = get(&message.data, 4);
+	atomic.stag = get(&message.data, 4);
+	atomic.offset = get(&message.data, 8);
+	atomic.value = get(&message.data, 8);
+	atomic.mask = get(&message.data, 8);
+	atomic.compare = get(&message.data, 8);
+	atomic.compare_mask = get(&message.data, 8);
+	return atomic;
+}
+
+void wire_answer_atomic(struct wire *wire, __u32 id, __u64 original)
+{
+	__u8 body[ATOMIC_RESPONSE_LEN], *pos = body;
+
+	put(&pos, 4, id);
+	put(&pos, 8, original);
+	WIRE_SEND(wire, .opcode = OP_ATOMIC_RESPONSE, .data = body, .len = sizeof(body));
+}
+
+__u64 wire_recv_original(struct wire *wire, __u32 id)
+{
+	struct message message = wire_recv(wire, OP_ATOMIC_RESPONSE);
+
+	CHECK_EQ(message.len, ATOMIC_RESPONSE_LEN);
+	CHECK_EQ(get(&message.data, 4), id);
+	return get(&message.data, 8);
 }
 
 void wire_send_terminate(struct wire *wire, enum terminate_code code)

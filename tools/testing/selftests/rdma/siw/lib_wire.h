@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause */
 /*
  * iWARP over a plain TCP socket: MPA (RFC 5044 and 6581), DDP (RFC 5041) and
- * RDMAP (RFC 5040). It shares no definition with the driver, and checks the
+ * RDMAP (RFC 5040 and 7306). It shares no definition with the driver, and checks the
  * form of all that it receives.
  */
 #ifndef LIB_WIRE_H
@@ -51,9 +51,15 @@ enum rdmap_opcode {
 	OP_SEND_SOLICITED,
 	OP_SEND_SOLICITED_INVALIDATE,
 	OP_TERMINATE,
+	OP_IMMEDIATE,
+	OP_IMMEDIATE_SOLICITED,
+	OP_ATOMIC_REQUEST,
+	OP_ATOMIC_RESPONSE,
+	/* This driver's own. */
+	OP_SEND_IMM,
 };
 
-enum ddp_queue { QUEUE_SEND, QUEUE_READ, QUEUE_TERMINATE, NUM_QUEUES };
+enum ddp_queue { QUEUE_SEND, QUEUE_READ, QUEUE_TERMINATE, QUEUE_ATOMIC_RESPONSE, NUM_QUEUES };
 
 /* A whole message, or one segment of it. */
 struct message {
@@ -73,6 +79,23 @@ struct read_request {
 	__u32 source_stag;
 	__u64 source_offset;
 };
+
+enum atomic_opcode { ATOMIC_FETCH_ADD = 0, ATOMIC_COMPARE_SWAP = 2 };
+
+struct atomic_request {
+	enum atomic_opcode opcode;
+	__u32 id;
+	__u32 stag;
+	__u64 offset;
+	__u64 value;
+	__u64 mask;
+	__u64 compare;
+	__u64 compare_mask;
+};
+
+#define ATOMIC_REQUEST_LEN	52
+#define ATOMIC_RESPONSE_LEN	12
+#define IMMEDIATE_LEN		8
 
 /* The first 16 bits of a Terminate: layer, error type and error code. */
 enum terminate_code {
@@ -175,6 +198,11 @@ void wire_send_read(struct wire *wire, const struct read_request *read);
 struct read_request wire_recv_read(struct wire *wire);
 void wire_answer_read(struct wire *wire, const struct read_request *read, const void *data);
 struct message wire_recv_answer(struct wire *wire, const struct read_request *read);
+
+void wire_send_atomic(struct wire *wire, const struct atomic_request *atomic);
+struct atomic_request wire_recv_atomic(struct wire *wire);
+void wire_answer_atomic(struct wire *wire, __u32 id, __u64 original);
+__u64 wire_recv_original(struct wire *wire, __u32 id);
 
 void wire_send_terminate(struct wire *wire, enum terminate_code code);
 enum terminate_code wire_recv_terminate(struct wire *wire);

@@ -9,10 +9,16 @@ static const struct {
 	const char *name;
 	enum ibv_wr_opcode request;
 	enum ibv_wc_opcode completion;
-} ops[NUM_OPS] = {
+} ops[] = {
 	{ "send", IBV_WR_SEND, IBV_WC_SEND },
 	{ "write", IBV_WR_RDMA_WRITE, IBV_WC_RDMA_WRITE },
 	{ "read", IBV_WR_RDMA_READ, IBV_WC_RDMA_READ },
+	{ NULL, IBV_WR_SEND_WITH_IMM, IBV_WC_SEND },
+	{ NULL, IBV_WR_RDMA_WRITE_WITH_IMM, IBV_WC_RDMA_WRITE },
+	{ NULL, IBV_WR_ATOMIC_FETCH_AND_ADD, IBV_WC_FETCH_ADD },
+	{ NULL, IBV_WR_ATOMIC_CMP_AND_SWP, IBV_WC_COMP_SWAP },
+	{ NULL, IBV_WR_LOCAL_INV, IBV_WC_LOCAL_INV },
+	{ NULL, IBV_WR_BIND_MW, IBV_WC_BIND_MW },
 };
 
 enum ibv_wr_opcode op_code(int variant)
@@ -38,7 +44,7 @@ static int fill_sges(struct ibv_sge *sges, const struct span *list)
 	return count;
 }
 
-void post_request(struct end *end, const struct request *request)
+int try_request(struct end *end, const struct request *request)
 {
 	struct ibv_sge sges[MAX_SPANS];
 	struct ibv_send_wr *bad, wr = {
@@ -47,13 +53,24 @@ void post_request(struct end *end, const struct request *request)
 		.send_flags = request->flags | (request->unsignalled ? 0 : IBV_SEND_SIGNALED),
 		.sg_list = sges,
 		.num_sge = fill_sges(sges, request->local),
+		.invalidate_rkey = request->word,
 	};
 
-	if (request->remote.buf) {
+	if (wr.opcode == IBV_WR_ATOMIC_FETCH_AND_ADD || wr.opcode == IBV_WR_ATOMIC_CMP_AND_SWP) {
+		wr.wr.atomic.remote_addr = request->remote.buf->iova + request->remote.off;
+		wr.wr.atomic.rkey = request->remote.buf->rkey;
+		wr.wr.atomic.compare_add = request->compare_add;
+		wr.wr.atomic.swap = request->swap;
+	} else if (request->remote.buf) {
 		wr.wr.rdma.remote_addr = request->remote.buf->iova + request->remote.off;
 		wr.wr.rdma.rkey = request->remote.buf->rkey;
 	}
-	CHECK_EQ(ibv_post_send(end->qp, &wr, &bad), 0);
+	return ibv_post_send(end->qp, &wr, &bad);
+}
+
+void post_request(struct end *end, const struct request *request)
+{
+	CHECK_EQ(try_request(end, request), 0);
 }
 
 void post_send(struct end *end, __u64 id, struct span from)
@@ -135,7 +152,7 @@ struct ibv_wc expect_done(struct end *end, __u64 id, enum ibv_wr_opcode opcode)
 {
 	struct ibv_wc wc = expect_wc(end, end->send_cq, id, IBV_WC_SUCCESS);
 
-	for (int i = 0; i < NUM_OPS; i++)
+	for (int i = 0; i < ARRAY_SIZE(ops); i++)
 		if (ops[i].request == opcode)
 			CHECK_EQ(wc.opcode, ops[i].completion);
 	return wc;

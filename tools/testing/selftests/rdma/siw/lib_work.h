@@ -7,7 +7,7 @@
 #include "lib_conn.h"
 
 /* An inline request may have more spans than a QP has SGEs. */
-#define MAX_SPANS 8
+#define MAX_SPANS (OWN_MAX_SGE + 1)
 
 struct request {
 	enum ibv_wr_opcode opcode;
@@ -16,7 +16,15 @@ struct request {
 	bool unsignalled;
 	struct span local[MAX_SPANS + 1];
 	struct span remote;
+	/* Immediate data as it lies in memory, or a key to invalidate. */
+	__u32 word;
+	__u64 compare_add;
+	__u64 swap;
 };
+
+/* Returns the provider's error. */
+int try_request(struct end *end, const struct request *request);
+#define TRY(end, ...) try_request(end, &(struct request){ __VA_ARGS__ })
 
 void post_request(struct end *end, const struct request *request);
 #define POST(end, ...) post_request(end, &(struct request){ __VA_ARGS__ })

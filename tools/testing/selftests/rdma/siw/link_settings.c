@@ -21,6 +21,8 @@ static const struct setting {
 	{ "mpa_revision", 2, 1, 2 },
 	{ "peer_to_peer", 1, 0, 1 },
 	{ "extensions", 1, 0, 1 },
+	{ "rfc7306", 0, 0, 1 },
+	{ "direct_port", 4791, 1, 65535 },
 	{ "max_fpdu", 65536, 128, 65536 },
 	{ "connect_timeout_ms", 20000, 100, HOUR_MS },
 	{ "recv_timeout_ms", 5000, 0, HOUR_MS },

@@ -1,26 +1,14 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
 #
-# perftest's programs complete with messages from 2 B to 8 MiB. They spin, so
-# each size gets few iterations, and the figures are not judged.
+# perftest's programs complete with messages from 2 B to 8 MiB.
 
 source "$(dirname "$0")/lib.sh"
+source "$(dirname "$0")/lib_perftest.sh"
 
-PORT=18515
 # A debug kernel is slow to start programs and to map memory: each gets one size.
 MIB=$((${SIW_SMALL:-0} ? 1 : 8))
 LARGEST=$((MIB << 20))
-
-# perftest LAST_SIZE PROGRAM OPTION...
-perftest()
-{
-	local command=("${@:2}" --rdma_cm --CPU-freq --port $((++PORT)))
-
-	run_pair "$PORT" "${command[@]}" -d "$SIW_SERVER_LINK" \
-		--bind_source_ip "$SIW_SERVER_ADDR" -- \
-		"${command[@]}" -d "$SIW_CLIENT_LINK" "$SIW_SERVER_ADDR" &&
-		grep -Eq "^ *$1 +[0-9]+ " "$SIW_TMP/client"
-}
 
 # sized_case DEBUG_KIND PROGRAM NAME SIZE ITERATIONS
 sized_case()
@@ -28,7 +16,7 @@ sized_case()
 	if [[ $MIB = 1 && $2 != *_$1 ]]; then
 		tap_skip "$2, $3" "a debug kernel runs each program at one size"
 	else
-		tap_case "$2, $3" perftest "$4" "$2" --size "$4" --iters "$5"
+		tap_case "$2, $3" perftest "$4" "$2" --rdma_cm --size "$4" --iters "$5"
 	fi
 }
 
@@ -37,10 +25,10 @@ for program in ib_{send,write,read}_{lat,bw}; do
 	sized_case bw "$program" "$MIB MiB" $LARGEST 5
 	sized_case lat "$program" "2 B" 2 20
 	tap_slow_case "$program, every power of two" \
-		perftest $LARGEST "$program" --all --iters 5
+		perftest $LARGEST "$program" --rdma_cm --all --iters 5
 done
 for program in ib_{send,write,read}_bw; do
 	tap_slow_case "$program, both ways on 4 queue pairs" perftest 65536 \
-		"$program" --bidirectional --qp 4 --size 65536 --iters 100
+		"$program" --rdma_cm --bidirectional --qp 4 --size 65536 --iters 100
 done
 tap_end

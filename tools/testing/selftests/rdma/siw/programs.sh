@@ -69,7 +69,10 @@ tap_case "riostream, 100 kB" \
 tap_slow_case "rstream, not blocking" \
 	rsocket rstream "$SIW_SERVER_ADDR" 4001 20 -T nonblocking
 
-# rc_rdma_write_bw and rc_rdma_write_lat need immediate data.
+if [ "${SIW_PROVIDER-}" = ours ]; then
+	tap_case "qperf, WRITE with immediate data" qperf_rc rc_rdma_write_lat 4096 4096
+	tap_slow_case "qperf, checked atomics" qperf_rc ver_rc_fetch_add 8 8
+fi
 tap_case "qperf, SEND" qperf_rc rc_lat 4096 4096
 tap_case "qperf, WRITE" qperf_rc rc_rdma_write_poll_lat 4096 4096
 tap_case "qperf, READ" qperf_rc rc_rdma_read_bw 0 4096

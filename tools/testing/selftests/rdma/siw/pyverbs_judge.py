@@ -29,6 +29,12 @@ OTHER_VENDORS = ("test_cuda", "test_efa", "test_mlx5")
 
 KSFT_SKIP = 4
 
+OPTIONS = {"says", "slow", "runs", "provider"}
+PROVIDER = os.getenv("SIW_PROVIDER") or "stock"
+
+# Each file's process adds to it, whatever the list says.
+PASSES = multiprocessing.Value("i")
+
 Group = configparser.SectionProxy
 
 
@@ -41,8 +47,10 @@ def read_failures(names: list[str]) -> tuple[dict[str, Group], list[str]]:
     mistakes = []
     for reason in groups.sections():
         group = groups[reason]
+        if group.get("provider", PROVIDER) != PROVIDER:
+            continue
         for pattern in (f"test_{case}.test_{method}"
-                        for case in group.keys() - {"says", "slow", "runs"}
+                        for case in group.keys() - OPTIONS
                         for method in group[case].split()):
             matches = fnmatch.filter(names, pattern)
             if not matches:
@@ -90,6 +98,7 @@ def judge(name: str, test: unittest.TestCase, group: Group | None) -> str:
     said = "".join(text for _, text in
                    result.errors + result.failures + result.skipped)
     passed = result.wasSuccessful() and not result.skipped
+    PASSES.value += passed
 
     if passed and not group:
         return "passed"
@@ -141,6 +150,7 @@ def main() -> int:
             failed = True
         else:
             print(f"ok {number} {file}")
+    note(f"{PASSES.value} of {len(tests)} tests passed")
     return int(failed)
 
 

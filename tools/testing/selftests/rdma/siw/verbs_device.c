@@ -6,6 +6,8 @@
 #include "lib_work.h"
 
 #define PORT 1
+#define MOST_SGES	(own_provider() ? OWN_MAX_SGE : MAX_SGE)
+#define MOST_INLINE	(own_provider() ? OWN_MAX_INLINE : MAX_INLINE)
 
 static struct ibv_device_attr device_attr(void)
 {
@@ -31,11 +33,13 @@ static void device(void)
 	CHECK(attr.page_size_cap & getpagesize());
 	CHECK_EQ(attr.max_qp_rd_atom, 128);
 	CHECK_EQ(attr.max_qp_init_rd_atom, 128);
-	/* No more than the stock provider can use. */
-	CHECK_EQ(attr.max_sge, MAX_SGE);
-	CHECK_EQ(attr.max_srq_sge, MAX_SGE);
-	CHECK(attr.max_sge_rd >= 1 && attr.max_sge_rd <= MAX_SGE);
-	CHECK_EQ(attr.atomic_cap, IBV_ATOMIC_NONE);
+	/* No more than the provider can use. */
+	CHECK_EQ(attr.max_sge, MOST_SGES);
+	CHECK_EQ(attr.max_srq_sge, MOST_SGES);
+	CHECK_EQ(attr.max_sge_rd, MOST_SGES);
+	CHECK_EQ(attr.atomic_cap, own_provider() ? IBV_ATOMIC_HCA : IBV_ATOMIC_NONE);
+	CHECK_EQ(attr.max_mw > 0, own_provider());
+	CHECK_EQ(!!(attr.device_cap_flags & IBV_DEVICE_MEM_WINDOW_TYPE_2B), own_provider());
 }
 
 static void port(void)
@@ -137,16 +141,16 @@ static void qp_limits(void)
 	__u32 most = device_attr().max_qp_wr;
 	const __u32 excess[] = { 1, 1U << 31, UINT_MAX - most };
 
-	CHECK(can_make_rc(most, most, MAX_SGE, MAX_SGE, MAX_INLINE));
+	CHECK(can_make_rc(most, most, MOST_SGES, MOST_SGES, MOST_INLINE));
 	CHECK(can_make_rc(3, 5, 1, 1, 0));
 	CHECK(can_make_rc(0, 1, 1, 1, 0));
 	CHECK(can_make_rc(1, 0, 1, 1, 0));
 	for (int i = 0; i < ARRAY_SIZE(excess); i++) {
 		CHECK(!can_make_rc(most + excess[i], 1, 1, 1, 0));
 		CHECK(!can_make_rc(1, most + excess[i], 1, 1, 0));
-		CHECK(!can_make_rc(1, 1, MAX_SGE + excess[i], 1, 0));
-		CHECK(!can_make_rc(1, 1, 1, MAX_SGE + excess[i], 0));
-		CHECK(!can_make_rc(1, 1, 1, 1, MAX_INLINE + excess[i]));
+		CHECK(!can_make_rc(1, 1, MOST_SGES + excess[i], 1, 0));
+		CHECK(!can_make_rc(1, 1, 1, MOST_SGES + excess[i], 0));
+		CHECK(!can_make_rc(1, 1, 1, 1, MOST_INLINE + excess[i]));
 	}
 }
 
@@ -164,10 +168,10 @@ static void srq_limits(void)
 	__u32 most = device_attr().max_srq_wr;
 
 	CHECK(can_make_srq(1, 1));
-	CHECK(can_make_srq(most, MAX_SGE));
+	CHECK(can_make_srq(most, MOST_SGES));
 	CHECK(!can_make_srq(most + 1, 1));
 	CHECK(!can_make_srq(UINT_MAX, 1));
-	CHECK(!can_make_srq(1, MAX_SGE + 1));
+	CHECK(!can_make_srq(1, MOST_SGES + 1));
 }
 
 static void mr_limits(void)

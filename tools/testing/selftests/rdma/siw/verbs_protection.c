@@ -129,7 +129,8 @@ static void expect_receive_fault(const struct span *sinks, enum ibv_wc_status st
 	post_send(client, BAD, near);
 	expect_recv_status(server, BAD, status);
 	expect_recv_status(server, BEHIND, IBV_WC_WR_FLUSH_ERR);
-	expect_done_or(IBV_WC_REM_INV_REQ_ERR);
+	expect_done_or(own_provider() && status != IBV_WC_LOC_LEN_ERR ? IBV_WC_REM_OP_ERR :
+									IBV_WC_REM_INV_REQ_ERR);
 }
 
 static void receive_sink(int fault)

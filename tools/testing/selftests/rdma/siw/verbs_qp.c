@@ -1,14 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
-/* The states of a queue pair, flushing, and what the driver makes of a bad ring entry. */
-
-#include <rdma/ib_user_verbs.h>
-#include <rdma/siw-abi.h>
-#include <stdint.h>
+/* The states of a queue pair, and flushing. */
 
 #include "lib_work.h"
-
-#define RING_MARK	0x5157a11ca7ed0001ULL
-#define MARK_LEN	777
 
 static void new_and_queried(void)
 {
@@ -166,89 +159,6 @@ static void reset_and_reuse(void)
 	expect_working(pair_from(client, NULL));
 }
 
-/* The provider does not tell where its SQ is: find the first entry by its id and length. */
-static struct siw_sqe *find_send_ring(void)
-{
-	FILE *maps = fopen("/proc/self/maps", "r");
-	struct siw_sqe *ring = NULL;
-	char line[PATH_MAX];
-
-	CHECK(maps);
-	while (!ring && fgets(line, sizeof(line), maps)) {
-		struct siw_sqe *first = (struct siw_sqe *)strtoul(line, NULL, 16);
-
-		if (strstr(line, "/uverbs") && first->id == RING_MARK &&
-		    first->sge[0].length == MARK_LEN)
-			ring = first;
-	}
-	fclose(maps);
-	CHECK(ring);
-	return ring;
-}
-
-static void ring_doorbell(struct ibv_qp *qp)
-{
-	struct ib_uverbs_post_send_resp response;
-	struct {
-		struct ib_uverbs_cmd_hdr header;
-		struct ib_uverbs_post_send body;
-	} command = {
-		.header.command = IB_USER_VERBS_CMD_POST_SEND,
-		.header.in_words = sizeof(command) / 4,
-		.header.out_words = sizeof(response) / 4,
-		.body.response = (uintptr_t)&response,
-		.body.qp_handle = qp->handle,
-		.body.wqe_size = sizeof(struct ibv_send_wr),
-	};
-
-	CHECK_EQ(write(qp->context->cmd_fd, &command, sizeof(command)), sizeof(command));
-}
-
-static const struct {
-	const char *name;
-	__u8 opcode;
-	__u8 num_sge;
-} bad_entries[] = {
-	{ "atomic", SIW_OP_FETCH_AND_ADD, 1 },
-	{ "receive", SIW_OP_RECEIVE, 1 },
-	{ "read_response", SIW_OP_READ_RESPONSE, 1 },
-	{ "invalidate", SIW_OP_INVAL_STAG, 1 },
-	{ "register", SIW_OP_REG_MR, 1 },
-	{ "opcode_255", 255, 1 },
-	{ "sges_7", SIW_OP_WRITE, MAX_SGE + 1 },
-	{ "sges_255", SIW_OP_WRITE, 255 },
-};
-
-static const char *bad_entry_name(int variant)
-{
-	return bad_entries[variant].name;
-}
-
-static void bad_ring_entry(int variant)
-{
-	struct pair pair = pair_new(NULL, NULL);
-	struct span near = whole(buf_new(CLIENT, MARK_LEN));
-	struct span far = whole(buf_new(SERVER, near.len));
-	struct siw_sqe *ring;
-
-	post_write(pair.client, RING_MARK, near, far);
-	expect_done(pair.client, RING_MARK, IBV_WR_RDMA_WRITE);
-	model_copy(far, near);
-	sync_with(pair.client, pair.server);
-	scribble(near);
-
-	ring = find_send_ring();
-	ring[2] = ring[0];
-	ring[2].id = 2;
-	ring[2].opcode = bad_entries[variant].opcode;
-	ring[2].num_sge = bad_entries[variant].num_sge;
-	__atomic_store_n(&ring[2].flags, SIW_WQE_VALID, __ATOMIC_SEQ_CST);
-	ring_doorbell(pair.client->qp);
-
-	expect_send_status(pair.client, 2, IBV_WC_LOC_QP_OP_ERR);
-	expect_both_down(pair);
-}
-
 static const struct test_case cases[] = {
 	CASE(new_and_queried),
 	CASE(states_of_a_connection),
@@ -259,7 +169,6 @@ static const struct test_case cases[] = {
 	CASE(post_after_failure),
 	CASE(post_before_connecting),
 	CASE(reset_and_reuse),
-	CASES(bad_ring_entry, bad_entry_name, ARRAY_SIZE(bad_entries)),
 };
 
 int main(int argc, char **argv)

@@ -439,6 +439,63 @@ static void polling_without_sleep(struct end *client, struct end *server)
 	}
 }
 
+static void immediate_data(struct end *client, struct end *server)
+{
+	static const struct layout tiny = { 1, { { 3, 5 } } };
+	const __be32 word = cpu_to_be32(0x80c0e0f1);
+	struct request request;
+	struct ib_cqe *tag;
+	struct ib_wc wc;
+
+	prepare(&request, client, IB_WR_SEND_WITH_IMM, &small);
+	request.rdma.wr.ex.imm_data = word;
+	wc = transfer(client, &request, &small, &small);
+	expect(wc.wc_flags == IB_WC_WITH_IMM && wc.ex.imm_data == word);
+
+	register_region(server, 9, 9);
+	tag = post_receive(server, &small);
+	prepare(&request, client, IB_WR_RDMA_WRITE_WITH_IMM, &small);
+	request.rdma.wr.ex.imm_data = ~word;
+	aim(&request, server->mr, 4050);
+	execute(client, &request.rdma.wr, IB_WC_RDMA_WRITE);
+	model_move(server, &server->region, 4050, &small, 0, layout_length(&small));
+	wc = completion(server, tag, IB_WC_SUCCESS);
+	expect(wc.opcode == IB_WC_RECV_RDMA_WITH_IMM && wc.byte_len == layout_length(&small));
+	expect(wc.wc_flags == IB_WC_WITH_IMM && wc.ex.imm_data == ~word);
+
+	/* Clients that expect only SENDs read that many bytes of their buffer. */
+	tag = post_receive(server, &tiny);
+	execute(client, &request.rdma.wr, IB_WC_RDMA_WRITE);
+	expect(completion(server, tag, IB_WC_SUCCESS).byte_len == layout_length(&tiny));
+}
+
+/* On the first word of the region's second page. */
+static void atomics(struct end *client, struct end *server)
+{
+	const struct layout result = scattered(1, 3, sizeof(u64));
+	struct ib_atomic_wr atomic;
+	struct request request;
+	u64 *word;
+
+	register_region(server, 9, 9);
+	word = (u64 *)(server->model + server->region.piece[1].offset);
+	for (int swaps = 0; swaps < 2; swaps++) {
+		prepare(&request, client,
+			swaps ? IB_WR_ATOMIC_CMP_AND_SWP : IB_WR_ATOMIC_FETCH_AND_ADD, &result);
+		atomic = (struct ib_atomic_wr) {
+			.wr = request.rdma.wr,
+			.remote_addr = PAGE_SIZE,
+			.rkey = server->mr->rkey,
+			.compare_add = *word,
+			.swap = 77,
+		};
+		execute(client, &atomic.wr, swaps ? IB_WC_COMP_SWAP : IB_WC_FETCH_ADD);
+		model_move(client, &result, 0, &server->region, PAGE_SIZE - 9, sizeof(*word));
+		*word = swaps ? 77 : 2 * *word;
+		expect(!memcmp(client->memory, client->model, MEMORY_SIZE));
+	}
+}
+
 const struct test_case test_cases[] = {
 	{ "sends and receives with 7 to 16 SGEs", many_sges },
 	{ "receives with 7 to 16 SGEs on an SRQ", many_sges, USE_SRQ },
@@ -452,6 +509,8 @@ const struct test_case test_cases[] = {
 	{ "SEND with invalidate", send_with_invalidate },
 	{ "READ with invalidate", read_with_invalidate },
 	{ "READ into 16 SGEs, and WRITE from as many", scattered_rdma },
+	{ "SEND and WRITE with immediate data", immediate_data },
+	{ "fetch-and-add and compare-and-swap", atomics },
 	{ "posting with interrupts disabled", interrupts_disabled },
 	{ "posting and polling without a sleep", polling_without_sleep, PLAIN_CQ },
 	{ "posting after a failure", post_after_failure },

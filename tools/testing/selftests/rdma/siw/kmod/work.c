@@ -149,7 +149,8 @@ void register_region(struct end *end, u32 offset, u32 tail)
 		.wr.opcode = IB_WR_REG_MR,
 		.wr.send_flags = IB_SEND_SIGNALED,
 		.mr = end->mr,
-		.access = IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE,
+		.access = IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE |
+			  IB_ACCESS_REMOTE_ATOMIC,
 	};
 	struct layout *region = &end->region;
 	struct scatterlist sg[REGION_PAGES];

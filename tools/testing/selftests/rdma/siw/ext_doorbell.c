@@ -1,0 +1,255 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+/*
+ * Posting without a doorbell loses no request. The WRITEs are not signalled, and no
+ * CQ is polled or armed while they are awaited, as the provider would ring then.
+ */
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <time.h>
+
+#include "lib_direct.h"
+#include "lib_ring.h"
+#include "lib_work.h"
+
+#define DEPTH		512
+#define LONGEST_STREAM	20000
+/* More than the ticks of one active spell. */
+#define LOCK_STEPS	300
+#define SPELL_TRIES	20
+#define MAX_PAUSE_NS	1500000
+
+static struct pair pair;
+static struct span near, far;
+static __u64 posted;
+static long doorbells;
+static int failure;
+
+/* The provider gets this one, and writes for no other reason while it posts. */
+ssize_t write(int fd, const void *data, size_t len)
+{
+	doorbells++;
+	if (failure) {
+		errno = failure;
+		return -1;
+	}
+	return syscall(SYS_write, fd, data, len);
+}
+
+static long long now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000000000LL + now.tv_nsec;
+}
+
+static const char *way_name(int direct)
+{
+	return direct ? "direct" : "managed";
+}
+
+static void start(int direct)
+{
+	const struct end_opts opts = { .depth = DEPTH };
+
+	if (direct) {
+		pair.client = direct_new(CLIENT, &opts);
+		pair = direct_join(pair.client, direct_new(SERVER, NULL));
+	} else {
+		pair = pair_new(&opts, NULL);
+	}
+	near = word_new(CLIENT, 0);
+	far = word_new(SERVER, 0);
+	near.buf->scratch = true;
+	sync_with(pair.client, pair.server);
+}
+
+/* Returns whether it took a doorbell. */
+static bool post_next(void)
+{
+	struct request request = {
+		.opcode = IBV_WR_RDMA_WRITE, .unsignalled = true, .flags = IBV_SEND_INLINE,
+		.local = { near }, .remote = far,
+	};
+	struct wait wait = {};
+	long before = doorbells;
+	int error;
+
+	*word_model(far) = ++posted;
+	memcpy(near.buf->mem + near.off, &posted, sizeof(posted));
+	while ((error = try_request(pair.client, &request)) == ENOMEM)
+		CHECK(keep_waiting(&wait));
+	CHECK_EQ(error, 0);
+	return doorbells != before;
+}
+
+static void await_all(void)
+{
+	long long deadline = now_ns() + patience_seconds() * 1000000000LL;
+
+	while (__atomic_load_n((__u64 *)(far.buf->mem + far.off), __ATOMIC_ACQUIRE) != posted)
+		if (now_ns() > deadline)
+			fail("request %llu is lost", posted);
+}
+
+static void activate(void)
+{
+	await_all();
+	for (int i = 0; post_next(); i++)
+		if (i == LONGEST_STREAM)
+			fail("each request of a stream takes a doorbell");
+}
+
+/* Each request is the last for a while, also the one that waits as the spell ends. */
+static void spell_runs_out(int direct)
+{
+	int silent = 0;
+
+	start(direct);
+	for (int spell = 0; spell < 5; spell++) {
+		activate();
+		await_all();
+		for (int i = 0; i < LOCK_STEPS && !post_next(); i++, silent++)
+			await_all();
+	}
+	await_all();
+	note("%d requests, one at a time, with no doorbell", silent);
+}
+
+/* A request comes at any time around the tick that finds the ring empty. */
+static void race_with_the_last_look(int rounds)
+{
+	int silent = 0;
+
+	start(false);
+	for (int i = 0; i < rounds; i++) {
+		long long end;
+
+		activate();
+		await_all();
+		end = now_ns() + random_below(MAX_PAUSE_NS >> random_below(6));
+		while (now_ns() < end)
+			;
+		silent += !post_next();
+	}
+	await_all();
+	note("%d of %d found the driver still active", silent, rounds);
+}
+
+static void last_look(void)
+{
+	race_with_the_last_look(getenv("SIW_SMALL") ? 50 : 1000);
+}
+
+static void last_look_often(void)
+{
+	race_with_the_last_look(20000);
+}
+
+/* So it has no timer running, and a single message does not wait for one. */
+static void idle_again(void)
+{
+	start(false);
+	activate();
+	await_all();
+	for (int i = 0; i < 8; i++) {
+		linger();
+		CHECK(post_next());
+	}
+	await_all();
+}
+
+static void echoes_always_ring(void)
+{
+	start(false);
+	for (int i = 0; i < 50; i++) {
+		CHECK(post_next());
+		POST(pair.server, .opcode = IBV_WR_RDMA_WRITE, .unsignalled = true,
+		     .local = { far }, .remote = near);
+		await_all();
+	}
+	sync_with(pair.server, pair.client);
+}
+
+static void ends_while_active(void)
+{
+	start(false);
+	activate();
+	POST(pair.client, .opcode = IBV_WR_SEND, .id = 1);
+	POST(pair.client, .opcode = IBV_WR_RDMA_READ, .id = 2);
+	await_all();
+	qp_move(pair.client->qp, IBV_QPS_ERR);
+	POST(pair.client, .opcode = IBV_WR_SEND, .id = 3);
+	next_wc(pair.client, pair.client->send_cq, 1);
+	expect_send_status(pair.client, 2, IBV_WC_WR_FLUSH_ERR);
+	expect_send_status(pair.client, 3, IBV_WC_WR_FLUSH_ERR);
+
+	pair = pair_new(OPTS(.depth = DEPTH), NULL);
+	activate();
+	far.buf->scratch = true;
+	end_destroy(pair.client);
+	expect_down(pair.server);
+}
+
+/* The request stays in the ring, which otherwise says that the driver is on its way. */
+static void rings_after_a_failure(void)
+{
+	int error;
+
+	start(false);
+	failure = EIO;
+	error = TRY(pair.client, .opcode = IBV_WR_RDMA_WRITE, .unsignalled = true);
+	failure = 0;
+	CHECK_EQ(error, EIO);
+	CHECK(post_next());
+	await_all();
+}
+
+/* A ring outlives its queue pair when the link goes, and posts must then find that out. */
+static void destroyed_while_active(void)
+{
+	const size_t entries = DEPTH * (sizeof(struct siw_sqe) + sizeof(struct siw_sqe_tail));
+	bool was_active = false;
+
+	for (int tries = 0; !was_active; tries++) {
+		const struct siw_sq_ctrl *ctrl;
+		struct mapping ring;
+		void *copy;
+
+		CHECK(tries < SPELL_TRIES);
+		start(true);
+		ring = find_mapping(entries + sizeof(*ctrl));
+		copy = mmap(NULL, ring.len, PROT_READ, MAP_SHARED, host_device(CLIENT)->cmd_fd,
+			    ring.offset);
+		CHECK(copy != MAP_FAILED);
+		ctrl = copy + entries;
+		far.buf->scratch = true;
+		activate();
+		/* The SEND finds no receive, so each tick finds the last still in the ring. */
+		POST(pair.client, .opcode = IBV_WR_SEND);
+		POST(pair.client, .opcode = IBV_WR_RDMA_READ);
+		POST(pair.client, .opcode = IBV_WR_RDMA_WRITE, .flags = IBV_SEND_FENCE);
+		POST(pair.client, .opcode = IBV_WR_RDMA_WRITE);
+		was_active = __atomic_load_n(&ctrl->active, __ATOMIC_RELAXED);
+		direct_destroy(pair.client);
+		CHECK(!ctrl->active);
+		CHECK_EQ(munmap(copy, ring.len), 0);
+	}
+}
+
+static const struct test_case cases[] = {
+	CASES(spell_runs_out, way_name, 2),
+	CASE(last_look),
+	CASE(last_look_often, .slow = true),
+	CASE(idle_again),
+	CASE(echoes_always_ring),
+	CASE(ends_while_active),
+	CASE(rings_after_a_failure),
+	CASE(destroyed_while_active),
+};
+
+int main(int argc, char **argv)
+{
+	return test_main(cases, ARRAY_SIZE(cases), argc, argv);
+}

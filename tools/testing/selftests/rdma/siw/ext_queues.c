@@ -1,0 +1,314 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+/* Larger entries, resizing, and the extended calls for queue pairs and CQs. */
+
+#include <pthread.h>
+#include <sys/resource.h>
+
+#include "lib_work.h"
+
+#define NS_PER_SECOND	1000000000ULL
+#define STREAM		600
+#define SEND_OPS	(IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_RDMA_WRITE | \
+			 IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM | IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD)
+
+static void scatter(struct span *list, struct buf *buf, int count, __u32 len)
+{
+	for (int i = 0; i < count; i++)
+		list[i] = span(buf, (count - 1 - i) * (len + 3), len);
+}
+
+/* Often enough to go round the rings. The sinks have no remote rights. */
+static void sixteen_sges(int op)
+{
+	const struct end_opts opts = { .sges = OWN_MAX_SGE, .depth = 2 };
+	struct span near[MAX_SPANS + 1] = {}, far[MAX_SPANS + 1] = {};
+	struct buf *local = buf_alloc(CLIENT, 20 * KIB), *remote = buf_new(SERVER, 20 * KIB);
+	struct pair pair = pair_new(&opts, &opts);
+	struct request one_more = { .opcode = op_code(op) };
+
+	buf_register(local, host_pd(CLIENT), IBV_ACCESS_LOCAL_WRITE);
+	scatter(near, local, OWN_MAX_SGE, 1001);
+	far[0] = whole(remote);
+	if (op_code(op) == IBV_WR_SEND)
+		scatter(far, remote, OWN_MAX_SGE, 1003);
+	for (int i = 0; i < 5; i++) {
+		scribble(whole(local));
+		transfer_list(pair.client, pair.server, op_code(op), near, far);
+		buf_check(local);
+		buf_check(remote);
+	}
+	scatter(one_more.local, local, OWN_MAX_SGE + 1, 1);
+	CHECK_EQ(try_request(pair.client, &one_more), EINVAL);
+}
+
+/* The immediate data lies right behind it in the entry. */
+static void largest_inline(void)
+{
+	struct pair pair = pair_new(OPTS(.inlined = OWN_MAX_INLINE, .sges = 1), NULL);
+	struct buf *near = buf_alloc(CLIENT, OWN_MAX_INLINE + 1), *far = buf_new(SERVER, near->len);
+	struct span source = span(near, 0, OWN_MAX_INLINE);
+
+	CHECK_EQ(TRY(pair.client, .opcode = IBV_WR_SEND, .flags = IBV_SEND_INLINE,
+		     .local = { whole(near) }), EINVAL);
+	post_recv(pair.server, 1, whole(far));
+	POST(pair.client, .opcode = IBV_WR_SEND_WITH_IMM, .flags = IBV_SEND_INLINE, .word = 77,
+	     .local = { span(near, 0, 100), span(near, 100, source.len - 100) });
+	CHECK_EQ(next_wc(pair.server, pair.server->recv_cq, 1).imm_data, 77);
+	model_copy(whole(far), source);
+}
+
+static void post_empty(struct end *end, __u64 first, __u64 count)
+{
+	for (__u64 id = first; id < first + count; id++)
+		POST(end, .opcode = IBV_WR_RDMA_WRITE, .id = id);
+}
+
+static void resize_keeps_completions(void)
+{
+	struct ibv_cq *cq = cq_new(CLIENT, 4, 0);
+	struct end *end = pair_new(OPTS(.send_cq = cq), NULL).client;
+
+	post_empty(end, 0, 4);
+	linger();
+	CHECK_EQ(ibv_resize_cq(cq, 3), EINVAL);
+	CHECK_EQ(ibv_resize_cq(cq, 0), EINVAL);
+	CHECK_EQ(ibv_resize_cq(cq, INT_MAX), EINVAL);
+	CHECK_EQ(ibv_req_notify_cq(cq, false), 0);
+	CHECK_EQ(ibv_resize_cq(cq, 40), 0);
+	CHECK(cq->cqe >= 40);
+	post_empty(end, 4, 30);
+	CHECK(wait_readable(cq->channel->fd));
+	CHECK_EQ(ibv_resize_cq(cq, 100), 0);
+	for (int id = 0; id < 34; id++)
+		expect_done(end, id, IBV_WR_RDMA_WRITE);
+
+	CHECK_EQ(ibv_resize_cq(cq, 2), 0);
+	CHECK_EQ(cq->cqe, 2);
+	post_empty(end, 0, 3);
+	expect_async(CLIENT, cq, IBV_EVENT_CQ_ERR);
+}
+
+/* The driver has gone on to a ring that the provider cannot see. */
+static void resize_without_address_space(void)
+{
+	struct ibv_cq *cq = cq_new(CLIENT, 4, 0);
+	struct end *end = pair_new(OPTS(.send_cq = cq), NULL).client;
+	struct rlimit limit, none;
+	struct ibv_wc wc;
+
+	post_empty(end, 0, 1);
+	linger();
+	CHECK_EQ(getrlimit(RLIMIT_AS, &limit), 0);
+	none = (struct rlimit){ 0, limit.rlim_max };
+	CHECK_EQ(setrlimit(RLIMIT_AS, &none), 0);
+	CHECK_EQ(ibv_resize_cq(cq, 40), ENOMEM);
+	CHECK_EQ(setrlimit(RLIMIT_AS, &limit), 0);
+
+	expect_done(end, 0, IBV_WR_RDMA_WRITE);
+	CHECK_EQ(ibv_poll_cq(cq, 1, &wc), -ENOMEM);
+	CHECK_EQ(ibv_resize_cq(cq, 40), ENOMEM);
+}
+
+static const char *leaving_name(int destroyed)
+{
+	return destroyed ? "destroyed" : "reset";
+}
+
+/* Some of its completions are from before a resize. */
+static void completions_leave_with_their_queue_pair(int destroyed)
+{
+	struct ibv_cq *cq = cq_new(CLIENT, 8, 0);
+	struct end *stays = pair_new(OPTS(.send_cq = cq), NULL).client;
+	struct end *leaves = pair_new(OPTS(.send_cq = cq), NULL).client;
+
+	for (int id = 0; id < 6; id++) {
+		if (id == 3)
+			CHECK_EQ(ibv_resize_cq(cq, 8), 0);
+		post_empty(leaves, 100, 1);
+		post_empty(stays, id, 1);
+		linger();
+	}
+	if (destroyed)
+		end_destroy(leaves);
+	else
+		qp_move(leaves->qp, IBV_QPS_RESET);
+
+	post_empty(stays, 6, 5);
+	for (int id = 0; id < 11; id++)
+		expect_done(stays, id, IBV_WR_RDMA_WRITE);
+	expect_no_wc(stays);
+}
+
+static void *send_stream(void *end)
+{
+	for (int i = 0; i < STREAM; i++) {
+		POST(end, .opcode = IBV_WR_SEND, .id = i);
+		expect_done(end, i, IBV_WR_SEND);
+	}
+	return NULL;
+}
+
+static void resize_under_traffic(void)
+{
+	struct pair pair = pair_new(NULL, OPTS(.depth = STREAM));
+	struct span sink = whole(buf_new(SERVER, 1));
+	pthread_t thread;
+
+	for (int id = 0; id < STREAM; id++)
+		post_recv(pair.server, id, sink);
+	CHECK_EQ(pthread_create(&thread, NULL, send_stream, pair.client), 0);
+	for (int id = 0; id < STREAM; id++) {
+		if (id % 20 == 0)
+			CHECK_EQ(ibv_resize_cq(pair.server->recv_cq, STREAM << id % 3), 0);
+		expect_received(pair.server, id, 0);
+	}
+	CHECK_EQ(pthread_join(thread, NULL), 0);
+	expect_no_wc(pair.server);
+}
+
+static __u64 nanoseconds(struct timespec time)
+{
+	return time.tv_sec * NS_PER_SECOND + time.tv_nsec;
+}
+
+static __u64 device_clock(void)
+{
+	struct ibv_values_ex values = { .comp_mask = IBV_VALUES_MASK_RAW_CLOCK };
+
+	CHECK_EQ(ibv_query_rt_values_ex(host_device(SERVER), &values), 0);
+	return nanoseconds(values.raw_clock);
+}
+
+static void destroy_cq(void *cq)
+{
+	CHECK_EQ(ibv_destroy_cq(cq), 0);
+}
+
+static void timestamps(void)
+{
+	struct ibv_cq_init_attr_ex attr = {
+		.cqe = 2,
+		.wc_flags = IBV_WC_STANDARD_FLAGS | IBV_WC_EX_WITH_COMPLETION_TIMESTAMP |
+			    IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK,
+	};
+	struct ibv_cq_ex *cq = ibv_create_cq_ex(host_device(SERVER), &attr);
+	struct ibv_device_attr_ex device;
+	struct ibv_poll_cq_attr poll = {};
+	struct span sink;
+	struct pair pair;
+
+	CHECK(cq);
+	defer(destroy_cq, cq);
+	CHECK_EQ(ibv_query_device_ex(host_device(SERVER), NULL, &device), 0);
+	CHECK_EQ(device.hca_core_clock, NS_PER_SECOND / 1000);
+	CHECK_EQ(device.completion_timestamp_mask, ~0ULL);
+	pair = pair_new(NULL, OPTS(.recv_cq = ibv_cq_ex_to_cq(cq)));
+	sink = whole(buf_new(SERVER, 1));
+
+	for (int id = 0; id < 5; id++) {
+		__u64 before = device_clock(), after;
+		struct timespec wall;
+
+		CHECK_EQ(ibv_start_poll(cq, &poll), ENOENT);
+		post_recv(pair.server, id, sink);
+		POST(pair.client, .opcode = IBV_WR_SEND_WITH_IMM, .word = id, .unsignalled = true);
+		POST(pair.client, .opcode = IBV_WR_RDMA_READ);
+		expect_done(pair.client, 0, IBV_WR_RDMA_READ);
+		after = device_clock();
+		if (id == 3)
+			CHECK_EQ(ibv_resize_cq(ibv_cq_ex_to_cq(cq), 4), 0);
+
+		CHECK_EQ(ibv_start_poll(cq, &poll), 0);
+		CHECK(cq->wr_id == id && !cq->status && ibv_wc_read_opcode(cq) == IBV_WC_RECV);
+		CHECK_EQ(ibv_wc_read_wc_flags(cq), IBV_WC_WITH_IMM);
+		CHECK_EQ(ibv_wc_read_imm_data(cq), id);
+		CHECK_EQ(ibv_wc_read_qp_num(cq), pair.server->qp->qp_num);
+		CHECK(ibv_wc_read_completion_ts(cq) >= before);
+		CHECK(ibv_wc_read_completion_ts(cq) <= after);
+		clock_gettime(CLOCK_REALTIME, &wall);
+		CHECK(llabs((int64_t)(nanoseconds(wall) - ibv_wc_read_completion_wallclock_ns(cq)))
+		      < patience_seconds() * NS_PER_SECOND);
+		CHECK_EQ(ibv_next_poll(cq), ENOENT);
+		ibv_end_poll(cq);
+	}
+}
+
+static void build_write(struct ibv_qp_ex *qp, __u64 id, struct span from, struct span to)
+{
+	qp->wr_id = id;
+	qp->wr_flags = IBV_SEND_SIGNALED;
+	ibv_wr_rdma_write(qp, to.buf->rkey, to.buf->iova + to.off);
+	ibv_wr_set_sge(qp, from.buf->lkey, from.buf->iova + from.off, from.len);
+}
+
+/* A batch that is given up, has a bad request or does not fit sends nothing. */
+static void batches(void)
+{
+	struct pair pair = pair_new(OPTS(.send_ops = SEND_OPS, .depth = 4), NULL);
+	struct span near = word_new(CLIENT, 5), far = word_new(SERVER, 1);
+	struct span spared = word_new(SERVER, 0), result = word_new(CLIENT, 0);
+	struct ibv_qp_ex *qp = ibv_qp_to_qp_ex(pair.client->qp);
+
+	ibv_wr_start(qp);
+	build_write(qp, 9, near, spared);
+	ibv_wr_abort(qp);
+
+	ibv_wr_start(qp);
+	build_write(qp, 9, near, spared);
+	ibv_wr_send(qp);
+	ibv_wr_set_inline_data(qp, near.buf->mem, KIB);
+	CHECK_EQ(ibv_wr_complete(qp), EINVAL);
+
+	ibv_wr_start(qp);
+	for (int i = 0; i < 5; i++)
+		build_write(qp, 9, near, spared);
+	CHECK_EQ(ibv_wr_complete(qp), ENOMEM);
+
+	/* This one fills the ring. */
+	ibv_wr_start(qp);
+	for (int id = 0; id < 3; id++)
+		build_write(qp, id, near, far);
+	qp->wr_id = 3;
+	ibv_wr_atomic_fetch_add(qp, far.buf->rkey, far.buf->iova + far.off, 2);
+	ibv_wr_set_sge(qp, result.buf->lkey, result.buf->iova + result.off, result.len);
+	CHECK_EQ(ibv_wr_complete(qp), 0);
+	for (int id = 0; id < 3; id++)
+		expect_done(pair.client, id, IBV_WR_RDMA_WRITE);
+	expect_done(pair.client, 3, IBV_WR_ATOMIC_FETCH_AND_ADD);
+	*word_model(result) = 5;
+	*word_model(far) = 7;
+	expect_working(pair);
+}
+
+static void what_is_not_there(void)
+{
+	struct ibv_qp_init_attr_ex qp = end_qp_attr(end_alloc(CLIENT, OPTS(.send_ops = SEND_OPS)));
+	struct ibv_cq_init_attr_ex cq = { .cqe = 1, .wc_flags = IBV_WC_EX_WITH_CVLAN };
+
+	qp.send_ops_flags |= IBV_QP_EX_WITH_TSO;
+	CHECK(!ibv_create_qp_ex(host_device(CLIENT), &qp) && errno == EOPNOTSUPP);
+	CHECK(!ibv_create_cq_ex(host_device(CLIENT), &cq) && errno == EOPNOTSUPP);
+	cq = (struct ibv_cq_init_attr_ex){
+		.cqe = 1,
+		.comp_mask = IBV_CQ_INIT_ATTR_MASK_FLAGS,
+		.flags = IBV_CREATE_CQ_ATTR_IGNORE_OVERRUN,
+	};
+	CHECK(!ibv_create_cq_ex(host_device(CLIENT), &cq) && errno == EOPNOTSUPP);
+}
+
+static const struct test_case cases[] = {
+	CASES(sixteen_sges, op_name, NUM_OPS),
+	CASE(largest_inline),
+	CASE(resize_keeps_completions),
+	CASE(resize_without_address_space),
+	CASE(resize_under_traffic),
+	CASES(completions_leave_with_their_queue_pair, leaving_name, 2),
+	CASE(timestamps),
+	CASE(batches),
+	CASE(what_is_not_there),
+};
+
+int main(int argc, char **argv)
+{
+	return test_main(cases, ARRAY_SIZE(cases), argc, argv);
+}
