@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Callable
 
 from . import chart, report
-from .rows import DRIVERS, MACHINE, MARK, MODES, ROWS, Plan, Sample
+from .rows import DRIVERS, MACHINE, MARK, MODES, OURS, ROWS, Plan, Sample
 
 CHECKOUT = Path(__file__).resolve().parents[5]
 BENCH = "tools/testing/siw/bench"
@@ -112,10 +112,11 @@ def launcher(options: argparse.Namespace, plan: Plan) -> list[str]:
     if options.local:
         return []
     samples = len(plan["paths"]) * len(plan["drivers"]) * plan["repeats"]
+    ours = set(OURS) & set(plan["drivers"])
     return [GUEST, "run", f"--kernel={options.kernel}",
             *["--profile"] * options.profile,
             # The session loads the modules; this only has ours built or not.
-            f"--driver={'none' if 'ours' in plan['drivers'] else 'linux'}",
+            f"--driver={'none' if ours else 'linux'}",
             f"--timeout={BOOT_SECONDS + samples * plan['deadline'] // 4}",
             "--pair" if options.path == "cable" else
             "--icount" if plan["mode"] == "icount" else "--cpus=2", "--"]
@@ -127,7 +128,7 @@ def show_progress(plan: Plan, sample: Sample) -> None:
     result = sample["error"] if ns is None else (
         f"{report.figure(report.convert(ns, row, mode))} "
         f"{report.unit_of(row, mode)}")
-    print(f"  {sample['driver']:5} {row.name:20} {result}", file=sys.stderr)
+    print(f"  {sample['driver']:8} {row.name:20} {result}", file=sys.stderr)
 
 
 def measure(options: argparse.Namespace,
@@ -147,7 +148,7 @@ def measure(options: argparse.Namespace,
                 machine = line.removeprefix(MACHINE).strip()
             else:
                 print(line, end="", file=sys.stderr)
-    ours_failed = any(sample["driver"] == "ours" and sample["error"]
+    ours_failed = any(sample["driver"] in OURS and sample["error"]
                       for sample in samples)
     return (report.make_table(plan, machine, samples),
             not session.returncode and not ours_failed)
@@ -162,6 +163,8 @@ def run(options: argparse.Namespace, scratch: str) -> int:
         os.environ["SIW_BUILD"] = scratch
         os.environ.setdefault(
             "SIW_KO", str(CHECKOUT / "drivers/infiniband/sw/siw/siw.ko"))
+        os.environ.setdefault(
+            "SIW_PROVIDER_PATH", str(CHECKOUT / "build/provider/libsiw"))
     if subprocess.call(build, cwd=CHECKOUT):
         sys.exit("bench: the load generator did not build")
     results = [measure(options, make_plan(options, mode)) for mode in modes]

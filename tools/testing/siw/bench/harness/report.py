@@ -11,7 +11,9 @@ TITLES = {
               "Ratios are of instructions: less is better.",
     "timed": "Timed. Ratios are of time per operation: less is better.",
 }
-BASES = ("linux", "tcp")
+# The ratios that a table shows.
+RATIOS = (("ours", "linux"), ("ours", "tcp"), ("provider", "ours"))
+BASES = [base for _, base in RATIOS]
 
 
 class Cell(TypedDict):
@@ -45,13 +47,13 @@ class Table(TypedDict):
 
 def unit_of(row: Row, mode: str) -> str:
     """Return the unit that a row is shown in."""
-    return "instr" if mode == "icount" else row.unit
+    return "instr" if mode == "icount" and row.unit != "calls" else row.unit
 
 
 def convert(ns: float, row: Row, mode: str) -> float:
     """Express nanoseconds per operation in the row's unit."""
     return {"instr": ns, "us": ns / 1e3, "kop/s": 1e6 / ns, "IOPS": 1e9 / ns,
-            "MB/s": 1e3 * row.size / ns}[unit_of(row, mode)]
+            "MB/s": 1e3 * row.size / ns, "calls": ns}[unit_of(row, mode)]
 
 
 def figure(value: float) -> str:
@@ -108,13 +110,14 @@ def show(table: Table) -> str:
     """Lay out a table as text, with each failure's reason below it."""
     plan = table["plan"]
     drivers = plan["drivers"]
-    bases = [base for base in BASES if base in drivers and "ours" in drivers]
+    pairs = [pair for pair in RATIOS if set(pair) <= set(drivers)]
     grid = [["row", "path", "MTU", "unit", *map(DRIVERS.__getitem__, drivers),
-             *(f"ours/{DRIVERS[base]}" for base in bases)]]
+             *(f"{DRIVERS[one]}/{DRIVERS[base]}" for one, base in pairs)]]
     notes = []
     for line in table["lines"]:
         cells = line["cells"]
-        ratios = [cells["ours"]["ratios"].get(base) for base in bases]
+        ratios = [cells[one]["ratios"].get(base) if one in cells else None
+                  for one, base in pairs]
         grid.append([line["row"], line["path"], str(line["mtu"]), line["unit"],
                      *(show_cell(cells[driver]) if driver in cells else "-"
                        for driver in drivers),

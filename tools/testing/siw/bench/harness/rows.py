@@ -4,7 +4,10 @@
 from typing import NamedTuple, Optional, TypedDict
 
 KIB = 1024
-DRIVERS = {"ours": "ours", "linux": "Linux's siw", "rxe": "rxe", "tcp": "TCP"}
+DRIVERS = {"ours": "ours", "provider": "our provider", "linux": "Linux's siw",
+           "rxe": "rxe", "tcp": "TCP"}
+# This driver, with the stock provider and with its own.
+OURS = ("ours", "provider")
 MODES = ("icount", "timed")
 # These start the lines of a session's output that are more than messages.
 MACHINE = "machine: "
@@ -22,6 +25,7 @@ class Row(NamedTuple):
     mtu: int = 1500
     nvme: bool = False
     qps: int = 0  # if not the plan's
+    window: int = 0  # likewise
     crc: bool = False
     skew: int = 0  # bytes by which the sink is out of line with the source
     beside: str = ""  # a row that runs meanwhile; the figure is then a tail
@@ -31,6 +35,8 @@ ROWS = {row.name: row for row in (
     Row("send-64", "send", 64, 1, "us"),
     Row("read-64", "read", 64, 1, "us"),
     Row("write-64", "write", 64, 64, "kop/s"),
+    Row("write-64-single", "write", 64, 1, "kop/s", window=128),
+    Row("write-64-calls", "write", 64, 1, "calls", window=128),
     Row("write-512", "write", 512, 64, "kop/s"),
     Row("write-4k", "write", 4 * KIB, 64, "MB/s"),
     Row("write-64k", "write", 64 * KIB, 8, "MB/s"),
@@ -52,8 +58,10 @@ ROWS = {row.name: row for row in (
 
 
 def drivers_of(row: Row, drivers: list[str]) -> list[str]:
-    """Leave out Linux's siw where it cannot do what the row asks."""
-    return [name for name in drivers if not (row.crc and name == "linux")]
+    """Leave out those that cannot do what the row asks."""
+    unfit = {"linux": row.crc, "provider": row.nvme,
+             "tcp": row.unit == "calls"}
+    return [name for name in drivers if not unfit.get(name)]
 
 
 class Plan(TypedDict):

@@ -12,11 +12,11 @@ from typing import Iterator, Optional
 
 from . import nvme
 from .network import Network
-from .rows import MACHINE, MARK, ROWS, Plan, Row, Sample, drivers_of
+from .rows import MACHINE, MARK, OURS, ROWS, Plan, Row, Sample, drivers_of
 from .system import Failure, Hang, System
 
 # The variable that names the module of each driver called siw.
-MODULES = {"ours": "SIW_KO", "linux": "SIW_PEER_KO"}
+MODULES = {"ours": "SIW_KO", "provider": "SIW_KO", "linux": "SIW_PEER_KO"}
 # Where the load generators of two machines meet; a second pair takes the next.
 MEETING_PORT = 18700
 
@@ -68,12 +68,19 @@ class Session:
         module = os.environ.get(MODULES[driver])
         if not module:
             raise Failure(f"{MODULES[driver]} does not name its siw.ko")
+        provider = Path(os.environ["SIW_PROVIDER_PATH"])
+        if driver == "provider" and not any(
+                provider.parent.glob(f"{provider.name}-*.so")):
+            raise Failure(f"{provider} is not built: run make provider")
         needs = run("modinfo", "--field=depends", module).replace(",", " ")
         run("modprobe", "-a", "rdma_ucm", *needs.split())
         run("insmod", module)
+        if driver == "provider":
+            os.environ["RDMAV_DRIVERS"] = str(provider)
         try:
             yield
         finally:
+            os.environ.pop("RDMAV_DRIVERS", None)
             run("rmmod", "siw")
 
     def _load(self, row: Row, network: Network, port: int) -> list[str]:
@@ -84,7 +91,9 @@ class Session:
         if not row.nvme:
             window = 1 if row.unit == "us" else plan["window"]
             options += [f"--qps={row.qps or plan['qps']}",
-                        f"--window={window}"]
+                        f"--window={row.window or window}"]
+            if row.unit == "calls":
+                options.append("--calls")
             if row.skew:
                 options.append(f"--skew={row.skew}")
             if network.role:
@@ -117,7 +126,7 @@ class Session:
             if rdma:
                 stack.enter_context(
                     network.links("siw" if driver in MODULES else driver,
-                                  rows[0].crc and driver == "ours"))
+                                  rows[0].crc and driver in OURS))
             target = ("verbs" if rdma else "tcp", address)
             if rows[0].nvme:
                 target = ("disk", str(stack.enter_context(

@@ -10,7 +10,7 @@
 
 #define MAX_QPS 1024
 #define MAX_LIST 256
-#define MAX_WINDOW 16
+#define MAX_WINDOW 128
 #define MAX_BUFFER (1024UL * 1024 * 1024)
 
 enum op { OP_SEND, OP_WRITE, OP_READ };

@@ -36,6 +36,7 @@ static const char usage[] =
 	"  --skew BYTES          of the sinks, from the start of a page [none]\n"
 	"  --threads             a thread for each end, not one for both\n"
 	"  --tail                give the 99th percentile of rounds that are apart\n"
+	"  --calls               give the reads and writes, as verbs make them\n"
 	"  --background          print a line, then make traffic until killed\n"
 	"  --client PORT, --server PORT  be one end; meet the other at ADDRESS:PORT\n"
 	"  --client-netns FILE, --server-netns FILE";
@@ -46,7 +47,7 @@ static struct job job = {
 
 static const struct transport *transport;
 static uint64_t milliseconds = 500;
-static bool threads, tail, background;
+static bool threads, tail, calls, background;
 static uint64_t tail_ns[TAIL_ROUNDS];
 static uint16_t meeting_port;
 static size_t skew;
@@ -57,6 +58,18 @@ static uint64_t now(void)
 
 	clock_gettime(CLOCK_MONOTONIC, &time);
 	return time.tv_sec * 1000000000ULL + time.tv_nsec;
+}
+
+/* A doorbell is a write(), and waiting for a completion is a read(). */
+static uint64_t calls_so_far(void)
+{
+	FILE *file = must_have(fopen("/proc/self/io", "r"), "/proc/self/io");
+	unsigned long long reads, writes;
+
+	if (fscanf(file, "rchar: %*u wchar: %*u syscr: %llu syscw: %llu", &reads, &writes) != 2)
+		errx(1, "/proc/self/io counts no calls");
+	fclose(file);
+	return reads + writes;
 }
 
 /* No two words are alike, within a run or between runs. */
@@ -226,6 +239,9 @@ static void take_option(int letter)
 	case 'T':
 		tail = true;
 		break;
+	case 'n':
+		calls = true;
+		break;
 	case 'b':
 		background = true;
 		break;
@@ -261,6 +277,7 @@ static void parse(int argc, char **argv)
 		{ "skew", required_argument, NULL, 'k' },
 		{ "threads", no_argument, NULL, 't' },
 		{ "tail", no_argument, NULL, 'T' },
+		{ "calls", no_argument, NULL, 'n' },
 		{ "background", no_argument, NULL, 'b' },
 		{ "client", required_argument, NULL, 'c' },
 		{ "server", required_argument, NULL, 'v' },
@@ -292,7 +309,7 @@ static char *new_buffer(void)
 
 int main(int argc, char **argv)
 {
-	uint64_t rounds, per_round, elapsed;
+	uint64_t rounds, per_round, elapsed, calls_before;
 	struct rlimit files;
 
 	parse(argc, argv);
@@ -316,7 +333,10 @@ int main(int argc, char **argv)
 			time_rounds(rounds);
 	}
 	per_round = job.list * job.qps * (job.op == OP_SEND ? 2 : 1);
+	calls_before = calls ? calls_so_far() : 0;
 	elapsed = measure(tail ? TAIL_ROUNDS : rounds);
-	printf("%.1f\n", (tail ? percentile_99() : (double)elapsed / rounds) / per_round);
+	if (calls)
+		elapsed = calls_so_far() - calls_before;
+	printf("%.4f\n", (tail ? percentile_99() : (double)elapsed / rounds) / per_round);
 	return 0;
 }
