@@ -18,10 +18,7 @@ status=$?
 folder=$SIW_OUT/gcov/$(cat /proc/sys/kernel/random/uuid)
 mkdir -p "$folder"
 cd "/sys/kernel/debug/gcov/$(dirname "$SIW_KO")" || exit $status
-for file in *.gcda */*.gcda; do
-    mkdir -p "$folder/$(dirname "$file")"
-    cat "$file" >"$folder/$file"
-done
+cp --parents --sparse=never --no-preserve=mode *.gcda */*.gcda "$folder"
 exit $status
 """, "record")
 
