@@ -3,12 +3,14 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Optional
 
 CASE = re.compile(r"(not )?ok\b\s*\d*\s*(.*)")
 PLAN = re.compile(r"1\.\.(\d+)")
 SKIP = re.compile(r"#\s*SKIP\b", re.IGNORECASE)
 KSFT_SKIP = 4
+REASON_LINES = 4
 
 
 @dataclass
@@ -30,6 +32,13 @@ class Tally:
                 f"{self.skipped} skipped")
 
 
+def reasons(lines: list[str], failure: str) -> str:
+    """Return the last notes before a failure, for the end of a long log."""
+    before = lines[:lines.index(failure)][::-1]
+    notes = list(takewhile(lambda line: line.startswith("#"), before))
+    return "".join(f"\n    {line}" for line in notes[:REASON_LINES][::-1])
+
+
 def judge(lines: list[str], status: Optional[int]) -> Tally:
     """Count a test's cases. A bad ending counts as one more failure."""
     tally = Tally()
@@ -37,7 +46,7 @@ def judge(lines: list[str], status: Optional[int]) -> Tally:
     cases = [case for case in map(CASE.match, lines) if case]
     for case in cases:
         if case[1]:
-            tally.failures.append(case[2])
+            tally.failures.append(case[2] + reasons(lines, case.string))
         elif SKIP.search(case[2]):
             tally.skipped += 1
         else:

@@ -60,7 +60,7 @@ static void start(int direct)
 		pair = pair_new(&opts, NULL);
 	}
 	near = word_new(CLIENT, 0);
-	far = word_new(SERVER, 0);
+	far = word_new(SERVER, posted);
 	near.buf->scratch = true;
 	sync_with(pair.client, pair.server);
 }
@@ -210,9 +210,8 @@ static void rings_after_a_failure(void)
 static void destroyed_while_active(void)
 {
 	const size_t entries = DEPTH * (sizeof(struct siw_sqe) + sizeof(struct siw_sqe_tail));
-	bool was_active = false;
 
-	for (int tries = 0; !was_active; tries++) {
+	for (int tries = 0, hits = 0; hits < 2; tries++) {
 		const struct siw_sq_ctrl *ctrl;
 		struct mapping ring;
 		void *copy;
@@ -231,7 +230,7 @@ static void destroyed_while_active(void)
 		POST(pair.client, .opcode = IBV_WR_RDMA_READ);
 		POST(pair.client, .opcode = IBV_WR_RDMA_WRITE, .flags = IBV_SEND_FENCE);
 		POST(pair.client, .opcode = IBV_WR_RDMA_WRITE);
-		was_active = __atomic_load_n(&ctrl->active, __ATOMIC_RELAXED);
+		hits += __atomic_load_n(&ctrl->active, __ATOMIC_RELAXED);
 		direct_destroy(pair.client);
 		CHECK(!ctrl->active);
 		CHECK_EQ(munmap(copy, ring.len), 0);
