@@ -60,7 +60,7 @@ def run(machine: Machine, driver: str) -> Session:
                    driver, [TEST], join("ours", 1, 2))
     peer = replace(machine, kernel=machine.kernel.stock, cpus=1, cable=far,
                    suffix="-peer")
-    # The peer must be as patient as our kernel is slow.
+    # The peer must be as patient as our kernel is slow, and run its cases.
     pace = map("=".join, job.pace(machine.kernel.slowdown).items())
     lines: list[str] = []
     with near, far, ThreadPool(1) as pool:

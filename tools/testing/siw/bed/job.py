@@ -56,7 +56,7 @@ def modprobe_rules(module: Path) -> str:
 def pace(slowdown: int) -> dict[str, str]:
     """Return the variables that make tests wait for so slow a kernel."""
     return {"SIW_WAIT": str(90 * slowdown), "SIW_PATIENCE": str(15 * slowdown),
-            "SIW_SMALL": "1"} if slowdown > 1 else {}
+            "SIW_SMALL": "1", "SIW_SLOW": "0"} if slowdown > 1 else {}
 
 
 def script(machine: qemu.Machine, driver: str, command: Sequence[str]) -> str:
