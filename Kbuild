@@ -5,6 +5,7 @@
 
 export CONFIG_RDMA_SIW := m
 export CONFIG_RDMA_SIW_DIRECT ?= y
+export CONFIG_RDMA_SIW_ROCE ?= y
 obj-m := drivers/infiniband/sw/siw/
 
 # Distributions backport, so look for each feature and not at the version.
@@ -23,3 +24,4 @@ subdir-ccflags-y := -include $(src)/drivers/infiniband/sw/siw/compat.h \
 	$(call siw-probe,SOCKADDR_UNSIZED,linux/net.h,sockaddr_unsized) \
 	$(call siw-probe,NET_REFCNT_UPGRADE,net/sock.h,sk_net_refcnt_upgrade)
 subdir-ccflags-$(CONFIG_RDMA_SIW_DIRECT) += -DCONFIG_RDMA_SIW_DIRECT=1
+subdir-ccflags-$(CONFIG_RDMA_SIW_ROCE) += -DCONFIG_RDMA_SIW_ROCE=1

@@ -49,6 +49,7 @@
  *   completion: nanoseconds of CLOCK_MONOTONIC.
  * - Resizing a completion queue answers as creating one does. The kernel goes on
  *   at the start of the new ring, and moves no completion out of the old one.
+ * - On a RoCE link it may create address handles and UD queue pairs.
  */
 #ifndef _SIW_USER_H
 #define _SIW_USER_H
@@ -60,6 +61,11 @@
 #define SIW_MAX_SGE 6
 #define SIW_MAX_SGE_EXTENDED 16
 #define SIW_MAX_INLINE_EXTENDED 256
+
+/* Of a RoCE link. */
+#define SIW_MAX_AH (1 << 20)
+#define SIW_MAX_GROUPS 256
+#define SIW_MAX_GROUP_MEMBERS 64
 
 /* Providers take SIW_INVAL_UOBJ_KEY for "no ring". Real keys lie above it. */
 #define SIW_UOBJ_MAX_KEY 0x08FFFF
@@ -102,6 +108,11 @@ struct siw_uresp_create_srq {
 	__u32 num_rqe;
 	__u32 pad;
 	__aligned_u64 srq_key;
+};
+
+struct siw_uresp_create_ah {
+	__u32 ah_id;
+	__u32 pad;
 };
 
 struct siw_ureq_reg_mr {
@@ -160,6 +171,12 @@ struct siw_sge {
 /* Inline data starts at sge[1]. Its length is sge[0]'s; num_sge is ignored. */
 #define SIW_MAX_INLINE (sizeof(struct siw_sge) * (SIW_MAX_SGE - 1))
 
+/* Of a datagram. Its Q_Key takes the place of the rkey. */
+struct siw_destination {
+	__u32 ah_id;
+	__u32 qp_num;
+};
+
 struct siw_sqe {
 	__aligned_u64 id;
 	__u16 flags;		/* enum siw_wqe_flags */
@@ -169,6 +186,7 @@ struct siw_sqe {
 	union {
 		__aligned_u64 raddr;
 		__aligned_u64 base_mr;	/* unused */
+		struct siw_destination destination;
 	};
 	union {
 		struct siw_sge sge[SIW_MAX_SGE];
@@ -226,7 +244,16 @@ enum siw_wc_status {
 	SIW_WC_MW_BIND_ERR = 10,
 	SIW_WC_RETRY_EXC_ERR = 11,
 	SIW_WC_REM_OP_ERR = 12,
+	SIW_WC_RNR_RETRY_EXC_ERR = 13,
 	SIW_NUM_WC_STATUS
+};
+
+/* Where a datagram came from. Its IP header ends at byte 40 of the receive. */
+enum siw_source {
+	SIW_SOURCE_QP = 0xffffff,
+	SIW_SOURCE_IPV4 = 1 << 24,
+	SIW_SOURCE_IPV6 = 1 << 25,
+	SIW_SOURCE_VLAN = 1 << 26	/* vlan_id is set: for the GSI queue pair */
 };
 
 struct siw_cqe {
@@ -238,7 +265,11 @@ struct siw_cqe {
 	union {
 		__aligned_u64 imm_data;
 		__u32 inval_stag;
-		__be32 imm;
+		__u32 vlan_id;
+		struct {
+			__be32 imm;
+			__u32 source;	/* enum siw_source, or 0 */
+		};
 	};
 	union {
 		struct ib_qp *base_qp;	/* in the kernel's own queues */

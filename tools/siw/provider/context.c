@@ -47,6 +47,12 @@ static int query_device(struct ibv_context *context, const struct ibv_query_devi
 	basic->atomic_cap = IBV_ATOMIC_HCA;
 	basic->max_mw = basic->max_mr;
 	basic->device_cap_flags |= windows;
+	if (siw_is_roce(context)) {
+		basic->max_ah = SIW_MAX_AH;
+		basic->max_mcast_grp = SIW_MAX_GROUPS;
+		basic->max_mcast_qp_attach = SIW_MAX_GROUP_MEMBERS;
+		basic->max_total_mcast_qp_attach = SIW_MAX_GROUPS * SIW_MAX_GROUP_MEMBERS;
+	}
 	if (size >= offsetof(struct ibv_device_attr_ex, tso_caps)) {
 		attr->completion_timestamp_mask = UINT64_MAX;
 		attr->hca_core_clock = KHZ_OF_NANOSECONDS;
@@ -123,6 +129,8 @@ static struct verbs_context *alloc_context(struct ibv_device *device, int fd, vo
 		verbs_set_ops(verbs, &siw_memory_extended_ops);
 		verbs_set_ops(verbs, &siw_send_extended_ops);
 	}
+	if (siw_is_roce(&verbs->context))
+		verbs_set_ops(verbs, &siw_datagram_ops);
 	return verbs;
 }
 

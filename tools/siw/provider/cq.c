@@ -37,6 +37,7 @@ static const enum ibv_wc_status statuses[SIW_NUM_WC_STATUS] = {
 	[SIW_WC_MW_BIND_ERR] = IBV_WC_MW_BIND_ERR,
 	[SIW_WC_RETRY_EXC_ERR] = IBV_WC_RETRY_EXC_ERR,
 	[SIW_WC_REM_OP_ERR] = IBV_WC_REM_OP_ERR,
+	[SIW_WC_RNR_RETRY_EXC_ERR] = IBV_WC_RNR_RETRY_EXC_ERR,
 };
 
 static enum ibv_wc_opcode opcode_of(const struct siw_cqe *cqe)
@@ -52,7 +53,14 @@ static enum ibv_wc_status status_of(const struct siw_cqe *cqe)
 static unsigned int flags_of(const struct siw_cqe *cqe)
 {
 	return (cqe->flags & SIW_WQE_WITH_IMM ? IBV_WC_WITH_IMM : 0) |
-	       (cqe->flags & SIW_WQE_REM_INVAL ? IBV_WC_WITH_INV : 0);
+	       (cqe->flags & SIW_WQE_REM_INVAL ? IBV_WC_WITH_INV : 0) |
+	       (cqe->source ? IBV_WC_GRH : 0);
+}
+
+/* UCX expects a datagram's IP version in place of a service level. */
+static uint8_t sl_of(const struct siw_cqe *cqe)
+{
+	return cqe->source & SIW_SOURCE_IPV4 ? 2 : !!(cqe->source & SIW_SOURCE_IPV6);
 }
 
 static bool ring_holds(const struct siw_ring *ring, uint32_t ahead)
@@ -157,7 +165,9 @@ static int poll_cq(struct ibv_cq *ibv, int count, struct ibv_wc *wc)
 			.byte_len = cqe->bytes,
 			.imm_data = cqe->imm,
 			.qp_num = cqe->qp_id,
+			.src_qp = cqe->source & SIW_SOURCE_QP,
 			.wc_flags = flags_of(cqe),
+			.sl = sl_of(cqe),
 		};
 	pthread_spin_unlock(&cq->ring.lock);
 	return polled ?: -load_acquire(&cq->lost);
@@ -243,6 +253,16 @@ static uint32_t read_qp_num(struct ibv_cq_ex *ex)
 	return current_cqe(ex)->qp_id;
 }
 
+static uint32_t read_src_qp(struct ibv_cq_ex *ex)
+{
+	return current_cqe(ex)->source & SIW_SOURCE_QP;
+}
+
+static uint8_t read_sl(struct ibv_cq_ex *ex)
+{
+	return sl_of(current_cqe(ex));
+}
+
 static unsigned int read_wc_flags(struct ibv_cq_ex *ex)
 {
 	return flags_of(current_cqe(ex));
@@ -263,7 +283,7 @@ static uint64_t read_wallclock(struct ibv_cq_ex *ex)
 	       real.tv_nsec - monotonic.tv_nsec;
 }
 
-/* For the fields that mean nothing on a reliable connection. */
+/* For the fields that mean nothing on Ethernet. */
 static uint32_t read_no_word(struct ibv_cq_ex *ex)
 {
 	return 0;
@@ -284,10 +304,10 @@ static void set_calls(struct ibv_cq_ex *ex)
 	ex->read_byte_len = read_byte_len;
 	ex->read_imm_data = read_imm_data;
 	ex->read_qp_num = read_qp_num;
-	ex->read_src_qp = read_no_word;
+	ex->read_src_qp = read_src_qp;
 	ex->read_wc_flags = read_wc_flags;
 	ex->read_slid = read_no_word;
-	ex->read_sl = read_no_byte;
+	ex->read_sl = read_sl;
 	ex->read_dlid_path_bits = read_no_byte;
 	ex->read_completion_ts = read_timestamp;
 	ex->read_completion_wallclock_ns = read_wallclock;

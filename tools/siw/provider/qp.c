@@ -117,12 +117,13 @@ static struct ibv_qp *create_qp_ex(struct ibv_context *context, struct ibv_qp_in
 		struct ib_uverbs_ex_create_qp_resp core;
 		struct siw_uresp_create_qp siw;
 	} response = {};
+	uint64_t operations = siw_send_operations(context, attr->qp_type);
 	struct ibv_create_qp_ex command = {};
 	struct siw_qp *qp;
 	int error;
 
-	if (attr->qp_type != IBV_QPT_RC || (attr->comp_mask & ~KNOWN_ATTRS) ||
-	    (calls && (attr->send_ops_flags & ~siw_send_operations(context))))
+	if (!operations || (attr->comp_mask & ~KNOWN_ATTRS) ||
+	    (calls && (attr->send_ops_flags & ~operations)))
 		return siw_fail(NULL, EOPNOTSUPP);
 	qp = calloc(1, sizeof(*qp));
 	if (!qp)

@@ -15,15 +15,24 @@
 				 IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP | \
 				 IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD | \
 				 IBV_QP_EX_WITH_LOCAL_INV | IBV_QP_EX_WITH_BIND_MW)
+#define UD_OPERATIONS		(IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM)
+#define UC_OPERATIONS		(UD_OPERATIONS | IBV_QP_EX_WITH_RDMA_WRITE | \
+				 IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM | \
+				 IBV_QP_EX_WITH_LOCAL_INV | IBV_QP_EX_WITH_BIND_MW)
 
 #define BASIC_OPCODES	(BIT(SIW_OP_WRITE) | BIT(SIW_OP_READ) | BIT(SIW_OP_SEND) | \
 			 BIT(SIW_OP_SEND_REMOTE_INV))
 #define ATOMIC_OPCODES	(BIT(SIW_OP_FETCH_AND_ADD) | BIT(SIW_OP_COMP_AND_SWAP))
 #define SINK_OPCODES	(BIT(SIW_OP_READ) | ATOMIC_OPCODES)
 
-uint64_t siw_send_operations(struct ibv_context *context)
+/* None, for a type of queue pair that the link does not have. */
+uint64_t siw_send_operations(struct ibv_context *context, enum ibv_qp_type type)
 {
-	return BASIC_OPERATIONS | (siw_extended(context) ? MORE_OPERATIONS : 0);
+	if (type == IBV_QPT_RC)
+		return BASIC_OPERATIONS | (siw_extended(context) ? MORE_OPERATIONS : 0);
+	if (!siw_is_roce(context))
+		return 0;
+	return type == IBV_QPT_UC ? UC_OPERATIONS : type == IBV_QPT_UD ? UD_OPERATIONS : 0;
 }
 
 int siw_doorbell(struct siw_qp *qp)
@@ -222,6 +231,19 @@ static void wr_bind(struct ibv_qp_ex *ex, struct ibv_mw *mw, uint32_t rkey,
 		refuse(from_ex(ex), EINVAL);
 }
 
+static void set_destination(struct ibv_qp_ex *ex, struct ibv_ah *ah, uint32_t qp_num, uint32_t qkey)
+{
+	struct siw_qp *qp = from_ex(ex);
+
+	if (!qp->sqe || !ah || ex->qp_base.qp_type != IBV_QPT_UD) {
+		refuse(qp, EINVAL);
+		return;
+	}
+
+	qp->sqe->rkey = qkey;
+	qp->sqe->destination = (struct siw_destination){ to_siw_ah(ah)->id, qp_num };
+}
+
 static void set_sge_list(struct ibv_qp_ex *ex, size_t count, const struct ibv_sge *list)
 {
 	struct siw_qp *qp = from_ex(ex);
@@ -281,6 +303,7 @@ void siw_send_set_calls(struct ibv_qp_ex *ex)
 	ex->wr_set_inline_data_list = set_inline_list;
 	ex->wr_set_sge = set_sge;
 	ex->wr_set_sge_list = set_sge_list;
+	ex->wr_set_ud_addr = set_destination;
 	ex->wr_start = start;
 	ex->wr_complete = complete;
 	ex->wr_abort = abandon;
@@ -329,6 +352,8 @@ static void build(struct ibv_qp_ex *ex, const struct ibv_send_wr *wr)
 		refuse(qp, EOPNOTSUPP);
 	}
 
+	if (ex->qp_base.qp_type == IBV_QPT_UD)
+		set_destination(ex, wr->wr.ud.ah, wr->wr.ud.remote_qpn, wr->wr.ud.remote_qkey);
 	if (qp->error)
 		return;
 	if (!(wr->send_flags & IBV_SEND_INLINE) || (SINK_OPCODES & BIT(qp->sqe->opcode))) {

@@ -74,6 +74,21 @@ struct siw_qp {
 	int error;
 };
 
+struct siw_ah {
+	struct ibv_ah ibv;
+	uint32_t id;
+};
+
+static inline struct siw_ah *to_siw_ah(struct ibv_ah *ah)
+{
+	return container_of(ah, struct siw_ah, ibv);
+}
+
+static inline bool siw_is_roce(struct ibv_context *context)
+{
+	return context->device->transport_type == IBV_TRANSPORT_IB;
+}
+
 static inline bool siw_extended(struct ibv_context *context)
 {
 	return container_of(context, struct siw_context, verbs.context)->extended;
@@ -113,6 +128,7 @@ int siw_ring_map(struct siw_ring *ring, struct ibv_context *context, uint64_t ke
 void siw_ring_unmap(struct siw_ring *ring);
 
 extern const struct verbs_context_ops siw_cq_ops, siw_cq_extended_ops;
+extern const struct verbs_context_ops siw_datagram_ops;
 extern const struct verbs_context_ops siw_memory_ops, siw_memory_extended_ops;
 extern const struct verbs_context_ops siw_qp_ops;
 extern const struct verbs_context_ops siw_send_ops, siw_send_extended_ops;
@@ -123,7 +139,7 @@ void siw_cq_purge(struct siw_cq *cq, uint32_t qp_num);
 
 /* send.c */
 int siw_doorbell(struct siw_qp *qp);
-uint64_t siw_send_operations(struct ibv_context *context);
+uint64_t siw_send_operations(struct ibv_context *context, enum ibv_qp_type type);
 void siw_send_set_calls(struct ibv_qp_ex *qp);
 
 #endif

@@ -3,15 +3,19 @@ obj-$(CONFIG_RDMA_SIW) += siw.o
 
 ccflags-y += -I$(src)
 
-siw-y := counters.o device.o gid.o main.o settings.o trace.o
+siw-y := counters.o device.o main.o settings.o trace.o
 
 siw-y += verbs/context.o verbs/cq.o verbs/doorbell.o verbs/grant.o verbs/key.o \
 	 verbs/mr.o verbs/opcode.o verbs/post.o verbs/qp.o verbs/queue.o \
 	 verbs/ring.o verbs/run.o verbs/srq.o
 
-siw-y += iwarp/cm.o iwarp/conn.o iwarp/engine.o iwarp/feed.o iwarp/handshake.o \
-	 iwarp/listen.o iwarp/mpa.o iwarp/rx.o iwarp/socket.o iwarp/stage.o \
-	 iwarp/terminate.o iwarp/transport.o iwarp/tx.o
+siw-y += iwarp/cm.o iwarp/conn.o iwarp/engine.o iwarp/feed.o iwarp/gid.o \
+	 iwarp/handshake.o iwarp/listen.o iwarp/mpa.o iwarp/rx.o iwarp/socket.o \
+	 iwarp/stage.o iwarp/state.o iwarp/terminate.o iwarp/transport.o iwarp/tx.o
+
+siw-$(CONFIG_RDMA_SIW_ROCE) += roce/batch.o roce/datagram.o roce/deliver.o \
+	roce/engine.o roce/multicast.o roce/path.o roce/port.o roce/recovery.o \
+	roce/requester.o roce/responder.o roce/state.o roce/transport.o roce/wire.o
 
 siw-$(CONFIG_RDMA_SIW_DIRECT) += iwarp/direct.o
 siw-$(CONFIG_RDMA_SIW_KUNIT_TEST) += tests/iwarp.o tests/rig.o tests/verbs.o

@@ -15,7 +15,20 @@ enum siw_counter {
 	SIW_CONNECTIONS,
 	SIW_TERMINATES_SENT,
 	SIW_CQ_OVERFLOWS,
-	/* Each connection, complete or not, ends in one of the rest. */
+	SIW_TX_PACKETS,
+	SIW_RX_PACKETS,
+	SIW_SEND_FAILURES,
+	SIW_RETRANSMITS,
+	SIW_TIMEOUTS,
+	SIW_RNR_NAKS_RECEIVED,
+	SIW_MALFORMED,
+	SIW_MISADDRESSED,
+	SIW_DUPLICATES,
+	SIW_OUT_OF_SEQUENCE,
+	SIW_NO_RECEIVE_DROPS,
+	SIW_RETRIES_EXCEEDED,
+	SIW_REMOTE_ERRORS,
+	/* Each iWARP connection, complete or not, ends in one of the rest. */
 	SIW_CLOSES,
 	SIW_REJECTS,
 	SIW_HANDSHAKE_ERRORS,
@@ -29,6 +42,9 @@ enum siw_counter {
 	SIW_TERMINATES_RECEIVED,
 	SIW_NUM_COUNTERS
 };
+
+/* For a transport's list of those that it shows. */
+#define SIW_COUNTER(counter, text)	{ .name = (text), .priv = (void *)(counter) }
 
 struct siw_counters {
 	u64 value[SIW_NUM_COUNTERS];

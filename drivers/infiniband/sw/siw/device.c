@@ -52,7 +52,7 @@ static int siw_query_device(struct ib_device *ibdev, struct ib_device_attr *attr
 	return 0;
 }
 
-static int siw_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr *attr)
+int siw_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr *attr)
 {
 	struct net_device *netdev = to_siw_device(ibdev)->netdev;
 
@@ -90,7 +90,6 @@ static const struct ib_device_ops siw_device_ops = {
 	.owner = THIS_MODULE,
 	.driver_id = RDMA_DRIVER_SIW,
 	.uverbs_abi_ver = SIW_ABI_VERSION,
-	.device_group = &siw_settings_group,
 
 	.alloc_hw_port_stats = siw_alloc_hw_port_stats,
 	.alloc_mr = siw_alloc_mr,
@@ -121,7 +120,6 @@ static const struct ib_device_ops siw_device_ops = {
 	.post_send = siw_post_send,
 	.post_srq_recv = siw_post_srq_recv,
 	.query_device = siw_query_device,
-	.query_gid = siw_query_gid,
 	.query_pkey = siw_query_pkey,
 	.query_port = siw_query_port,
 	.query_qp = siw_query_qp,
@@ -151,13 +149,9 @@ void siw_device_setup(struct siw_device *dev)
 		eth_random_addr(mac);
 	addrconf_addr_eui48((u8 *)&ibdev->node_guid, mac);
 
-	mutex_init(&dev->gids_lock);
-	siw_gids_update(dev);
-
-	strscpy(ibdev->node_desc, SIW_NODE_DESC_COMMON);
 	ibdev->phys_port_cnt = 1;
 	ibdev->num_comp_vectors = num_possible_cpus();
 	ibdev->uverbs_cmd_mask |= BIT_ULL(IB_USER_VERBS_CMD_POST_SEND);
+	ib_set_device_ops(ibdev, dev->transport->ops);
 	ib_set_device_ops(ibdev, &siw_device_ops);
-	dev->transport->setup(dev);
 }

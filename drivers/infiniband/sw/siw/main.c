@@ -7,6 +7,7 @@
 
 #include "siw.h"
 #include "iwarp/transport.h"
+#include "roce/transport.h"
 #include "verbs/mr.h"
 
 struct workqueue_struct *siw_wq;
@@ -22,10 +23,10 @@ static void siw_links_readdress(struct work_struct *work)
 	guard(mutex)(&siw_links_lock);
 
 	list_for_each_entry(dev, &siw_links, node) {
-		if (!ib_device_try_get(&dev->ibdev))
+		if (!dev->transport->readdress || !ib_device_try_get(&dev->ibdev))
 			continue;
 		event.device = &dev->ibdev;
-		if (siw_gids_update(dev))
+		if (dev->transport->readdress(dev))
 			ib_dispatch_event(&event);
 		ib_device_put(&dev->ibdev);
 	}
@@ -53,7 +54,8 @@ static int siw_link_enlist(struct siw_device *dev)
 	if (READ_ONCE(dev->netdev->reg_state) != NETREG_REGISTERED)
 		return -ENODEV;
 	list_for_each_entry(other, &siw_links, node)
-		if (other->netdev == dev->netdev && !other->netdev_gone)
+		if (other->netdev == dev->netdev && other->transport == dev->transport &&
+		    !other->netdev_gone)
 			return -EEXIST;
 
 	dev->port_state = ib_get_curr_port_state(dev->netdev);
@@ -90,7 +92,8 @@ static const struct ib_device_ops siw_link_device_ops = {
 	.enable_driver = siw_link_enable,
 };
 
-static int siw_link_add(const char *name, struct net_device *netdev)
+static int siw_link_add(const char *name, struct net_device *netdev,
+			const struct siw_transport *transport)
 {
 	struct siw_device *dev;
 	int err;
@@ -103,7 +106,7 @@ static int siw_link_add(const char *name, struct net_device *netdev)
 	if (err)
 		goto dealloc;
 
-	dev->transport = &siw_iwarp;
+	dev->transport = transport;
 	dev->settings = siw_default_settings;
 	dev->netdev = netdev;
 	netdev_hold(netdev, &dev->netdev_tracker, GFP_KERNEL);
@@ -115,6 +118,8 @@ static int siw_link_add(const char *name, struct net_device *netdev)
 
 	dev->counters = alloc_percpu(struct siw_counters);
 	err = dev->counters ? siw_link_enlist(dev) : -ENOMEM;
+	if (!err)
+		err = transport->setup(dev);
 	if (!err)
 		err = ib_device_set_netdev(&dev->ibdev, netdev, 1);
 	if (!err)
@@ -167,9 +172,25 @@ static struct notifier_block siw_netdev_notifier = {
 	.notifier_call = siw_netdev_event,
 };
 
-static struct rdma_link_ops siw_link_ops = {
-	.type = "siw",
-	.newlink = siw_link_add,
+static int siw_link_add_iwarp(const char *name, struct net_device *netdev)
+{
+	return siw_link_add(name, netdev, &siw_iwarp);
+}
+
+#ifdef CONFIG_RDMA_SIW_ROCE
+static int siw_link_add_roce(const char *name, struct net_device *netdev)
+{
+	return siw_link_add(name, netdev, &siw_roce);
+}
+
+MODULE_ALIAS_RDMA_LINK("siw_roce");
+#endif
+
+static struct rdma_link_ops siw_link_types[] = {
+	{ .type = "siw", .newlink = siw_link_add_iwarp },
+#ifdef CONFIG_RDMA_SIW_ROCE
+	{ .type = "siw_roce", .newlink = siw_link_add_roce },
+#endif
 };
 
 static int __init siw_init(void)
@@ -184,16 +205,23 @@ static int __init siw_init(void)
 	if (err)
 		goto destroy_wq;
 
-	err = register_netdevice_notifier(&siw_netdev_notifier);
+	err = siw_roce_init();
 	if (err)
 		goto exit_iwarp;
+
+	err = register_netdevice_notifier(&siw_netdev_notifier);
+	if (err)
+		goto exit_roce;
 
 	/* These fail only for a block that is registered already. */
 	register_inetaddr_notifier(&siw_inet_notifier);
 	register_inet6addr_notifier(&siw_inet6_notifier);
-	rdma_link_register(&siw_link_ops);
+	for (int i = 0; i < ARRAY_SIZE(siw_link_types); i++)
+		rdma_link_register(&siw_link_types[i]);
 	return 0;
 
+exit_roce:
+	siw_roce_exit();
 exit_iwarp:
 	siw_iwarp_exit();
 destroy_wq:
@@ -203,12 +231,14 @@ destroy_wq:
 
 static void __exit siw_exit(void)
 {
-	rdma_link_unregister(&siw_link_ops);
+	for (int i = 0; i < ARRAY_SIZE(siw_link_types); i++)
+		rdma_link_unregister(&siw_link_types[i]);
 	ib_unregister_driver(RDMA_DRIVER_SIW);
 	unregister_inet6addr_notifier(&siw_inet6_notifier);
 	unregister_inetaddr_notifier(&siw_inet_notifier);
 	cancel_work_sync(&siw_address_work);
 	unregister_netdevice_notifier(&siw_netdev_notifier);
+	siw_roce_exit();
 	siw_iwarp_exit();
 	destroy_workqueue(siw_wq);
 }
@@ -216,6 +246,6 @@ static void __exit siw_exit(void)
 module_init(siw_init);
 module_exit(siw_exit);
 
-MODULE_DESCRIPTION("Software RDMA over TCP (iWARP)");
+MODULE_DESCRIPTION("Software RDMA over TCP (iWARP) and UDP (RoCEv2)");
 MODULE_LICENSE("Dual BSD/GPL");
 MODULE_ALIAS_RDMA_LINK("siw");

@@ -16,6 +16,8 @@ const struct siw_settings siw_default_settings = {
 	.recv_timeout_ms = 5 * MSEC_PER_SEC,
 	.close_timeout_ms = 10 * MSEC_PER_SEC,
 	.peer_timeout_ms = 60 * MSEC_PER_SEC,
+	.batch = 1,
+	.window = 256,
 };
 
 struct siw_setting {
@@ -75,7 +77,7 @@ SIW_SETTING(recv_timeout_ms, 0, SIW_MAX_TIMEOUT_MS);
 SIW_SETTING(close_timeout_ms, 100, SIW_MAX_TIMEOUT_MS);
 SIW_SETTING(peer_timeout_ms, 2000, SIW_MAX_TIMEOUT_MS);
 
-static struct attribute *siw_settings_attrs[] = {
+static struct attribute *siw_iwarp_attrs[] = {
 	&siw_setting_crc.attr.attr,
 	&siw_setting_mpa_revision.attr.attr,
 	&siw_setting_peer_to_peer.attr.attr,
@@ -90,7 +92,21 @@ static struct attribute *siw_settings_attrs[] = {
 	NULL
 };
 
-const struct attribute_group siw_settings_group = {
+const struct attribute_group siw_iwarp_settings = {
 	.name = "settings",
-	.attrs = siw_settings_attrs,
+	.attrs = siw_iwarp_attrs,
+};
+
+SIW_SETTING(batch, 0, 1);
+SIW_SETTING(window, SIW_MIN_WINDOW, SIW_MAX_WINDOW);
+
+static struct attribute *siw_roce_attrs[] = {
+	&siw_setting_batch.attr.attr,
+	&siw_setting_window.attr.attr,
+	NULL
+};
+
+const struct attribute_group siw_roce_settings = {
+	.name = "settings",
+	.attrs = siw_roce_attrs,
 };

@@ -7,6 +7,8 @@
 
 #define SIW_MIN_FPDU	128
 #define SIW_MAX_FPDU	SZ_64K
+#define SIW_MIN_WINDOW	4
+#define SIW_MAX_WINDOW	SZ_4K
 
 /* A connection copies these when it starts. The manual describes each. */
 struct siw_settings {
@@ -21,9 +23,12 @@ struct siw_settings {
 	u32 recv_timeout_ms;
 	u32 close_timeout_ms;
 	u32 peer_timeout_ms;
+
+	u32 batch;
+	u32 window;
 };
 
 extern const struct siw_settings siw_default_settings;
-extern const struct attribute_group siw_settings_group;
+extern const struct attribute_group siw_iwarp_settings, siw_roce_settings;
 
 #endif /* SIW_SETTINGS_H */

@@ -36,23 +36,39 @@ struct siw_qp;
 
 /**
  * struct siw_transport - all that the verbs know of a wire protocol
- * @setup: fill in what the RDMA core needs to know of the protocol
- * @cleanup: the link has no users left; end whatever outlived them
+ * @ops: for the RDMA core; they come before those that all links have
+ * @counters: those that its links show
+ * @num_counters: how many
+ * @qp_types: BIT(IB_QPT_*)
+ * @setup: make a new link ready, or refuse its interface
+ * @cleanup: the link has no users left, or never got any; end whatever outlived them
+ * @readdress: optional: addresses have changed; return whether the link's GIDs did
+ * @create: optional: prepare a queue pair that nothing can find yet
+ * @destroy: optional: the queue pair is in RESET and can no longer be found; see
+ *	that the transport does not touch it again
+ * @modify: check and apply attributes, and call siw_qp_enter(); it takes the lock
+ * @query: fill in the attributes that the verbs do not keep; the lock is held
  * @step: send and receive for one budget, with bottom halves disabled and
  *	without the queue pair's lock; return whether more is ready
- * @connect: optional: start to connect a queue pair in INIT to the one that
- *	@attr names, and call siw_qp_claim(); do not wait for the peer
- * @drain: the queue pair entered SQD; its lock is held
  * @stop: the queue pair entered ERR or RESET; its lock is held, and its queues
  *	must not be touched once that is released
  * @describe: add the connection to a resource dump; the lock is held
  */
 struct siw_transport {
-	void (*setup)(struct siw_device *dev);
+	const struct ib_device_ops *ops;
+	const struct rdma_stat_desc *counters;
+	u32 num_counters;
+	u32 qp_types;
+
+	int (*setup)(struct siw_device *dev);
 	void (*cleanup)(struct siw_device *dev);
+	bool (*readdress)(struct siw_device *dev);
+
+	void (*create)(struct siw_qp *qp);
+	void (*destroy)(struct siw_qp *qp);
+	int (*modify)(struct siw_qp *qp, struct ib_qp_attr *attr, int mask);
+	void (*query)(struct siw_qp *qp, struct ib_qp_attr *attr);
 	bool (*step)(struct siw_qp *qp);
-	int (*connect)(struct siw_qp *qp, const struct ib_qp_attr *attr);
-	void (*drain)(struct siw_qp *qp);
 	void (*stop)(struct siw_qp *qp);
 	int (*describe)(struct siw_qp *qp, struct sk_buff *msg);
 };
@@ -68,6 +84,7 @@ struct siw_device {
 	struct rhashtable mrs;		/* by the upper 24 bits of the key */
 	struct xarray qps;		/* by number */
 	struct xarray conns;		/* the transport's */
+	void *link;			/* the transport's */
 	u32 next_qp;
 	u32 next_conn;
 	atomic_t lingering;
@@ -86,9 +103,7 @@ struct siw_device {
 extern struct workqueue_struct *siw_wq;
 
 void siw_device_setup(struct siw_device *dev);
-bool siw_gids_update(struct siw_device *dev);
-bool siw_gid_is_address(const union ib_gid *gid);
-int siw_query_gid(struct ib_device *ibdev, u32 port, int index, union ib_gid *gid);
+int siw_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr *attr);
 
 static inline struct siw_device *to_siw_device(struct ib_device *ibdev)
 {

@@ -151,9 +151,11 @@ static inline u32 align_up(u32 value, u32 to)
 #define IB_ZERO_BASED 32
 
 enum { IB_EVENT_QP_FATAL = 1, IB_EVENT_QP_REQ_ERR, IB_EVENT_QP_ACCESS_ERR };
+enum { IB_EVENT_COMM_EST = 4, IB_EVENT_SQ_DRAINED };
+enum { IB_QPT_GSI = 1, IB_QPT_RC, IB_QPT_UC, IB_QPT_UD };
 enum { IW_CM_EVENT_CONNECT_REQUEST };
 enum { IB_MW_TYPE_1 = 1, IB_MW_TYPE_2 };
-enum ib_qp_state { IB_QPS_RTS, IB_QPS_SQD, IB_QPS_ERR };
+enum ib_qp_state { IB_QPS_RTS, IB_QPS_SQD, IB_QPS_ERR, IB_QPS_RTR };
 enum ib_port_state { IB_PORT_DOWN };
 enum ib_mr_type { IB_MR_TYPE_MEM_REG };
 enum ib_cq_notify_flags { IB_CQ_SOLICITED };
@@ -168,11 +170,12 @@ enum ib_wc_status {
 	IB_WC_SUCCESS, IB_WC_LOC_LEN_ERR, IB_WC_LOC_PROT_ERR, IB_WC_LOC_QP_OP_ERR,
 	IB_WC_WR_FLUSH_ERR, IB_WC_BAD_RESP_ERR, IB_WC_LOC_ACCESS_ERR, IB_WC_REM_ACCESS_ERR,
 	IB_WC_REM_INV_REQ_ERR, IB_WC_GENERAL_ERR, IB_WC_MW_BIND_ERR, IB_WC_RETRY_EXC_ERR,
-	IB_WC_REM_OP_ERR
+	IB_WC_REM_OP_ERR, IB_WC_RNR_RETRY_EXC_ERR
 };
 
 struct attribute_group;
 struct ib_cq_init_attr;
+struct ib_port_attr;
 struct ib_qp_attr;
 struct ib_qp_init_attr;
 struct ib_recv_wr;
@@ -191,6 +194,7 @@ struct vm_area_struct;
 struct bio_vec { int unused; };
 struct delayed_work { int unused; };
 struct hrtimer { int unused; };
+struct ib_ah { int unused; };
 struct ib_cq { int unused; };
 struct ib_device { int unused; };
 struct ib_mw { int unused; };
@@ -207,7 +211,7 @@ struct xarray { int unused; };
 
 struct rhashtable { void *slots[16]; };
 struct unaligned_word { s64 value; } __packed;
-union ib_gid { u8 raw[16]; };
+union ib_gid { u8 raw[16]; struct { __be64 subnet_prefix, interface_id; } global; };
 
 struct ib_qp_cap { u32 max_send_wr, max_send_sge, max_inline_data; };
 
@@ -220,7 +224,7 @@ struct rhashtable_params {
 
 struct sock { int sk_state, sk_shutdown; };
 struct ib_pd { struct ib_device *device; };
-struct ib_qp { struct ib_pd *pd; struct ib_srq *srq; };
+struct ib_qp { struct ib_pd *pd; struct ib_srq *srq; int qp_type; u32 qp_num; };
 struct ib_mr { u64 iova, length; u32 page_size; };
 struct iw_cm_id { void *context; };
 struct iw_cm_event { int event; void *provider_data; };

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
 /* The connection manager's calls: listen, connect, accept and reject. */
 #include "conn.h"
+#include "state.h"
 
 static void siw_cm_endpoint(struct siw_endpoint *endpoint, const struct iw_cm_id *cm_id)
 {
@@ -63,7 +64,7 @@ static int siw_conn_attach(struct siw_conn *conn, struct iw_cm_id *cm_id, u32 nu
 		qp->end_reason = NULL;
 		/* The acceptor may post and disconnect before the engine starts. */
 		if (owed == SIW_OWES_ESTABLISHED)
-			siw_qp_connected(qp, conn->terms.ord, conn->terms.ird);
+			siw_state_connected(qp, conn->terms.ord, conn->terms.ird);
 	}
 	siw_qp_unlock(qp);
 	if (err) {

@@ -9,6 +9,8 @@
 #include <rdma/ib_addr.h>
 
 #include "direct.h"
+#include "gid.h"
+#include "state.h"
 
 #define SIW_REDIAL_MIN_MS	2U
 #define SIW_REDIAL_MAX_MS	128U
@@ -220,7 +222,7 @@ int siw_direct_connect(struct siw_qp *qp, const struct ib_qp_attr *attr)
 		err = order > 0 ? siw_listener_open(dev, endpoint, NULL, &attempt->listener) : 0;
 
 	siw_qp_lock(qp);
-	err = err ?: siw_qp_claim(qp, attr);
+	err = err ?: siw_state_claim(qp, attr);
 	if (!err) {
 		qp->attempt = attempt;
 		queue_delayed_work(siw_cm_wq, &attempt->work, 0);

@@ -4,13 +4,12 @@
 
 #include "conn.h"
 
-#ifdef CONFIG_RDMA_SIW_DIRECT
 int siw_direct_connect(struct siw_qp *qp, const struct ib_qp_attr *attr);
+
+#ifdef CONFIG_RDMA_SIW_DIRECT
 void siw_direct_accept(struct siw_conn *conn);
 void siw_direct_finish(struct siw_qp *qp);
 #else
-#define siw_direct_connect NULL
-
 static inline void siw_direct_accept(struct siw_conn *conn)
 {
 }

@@ -10,6 +10,7 @@
 
 #include "direct.h"
 #include "feed.h"
+#include "state.h"
 
 #define SIW_RX_BUDGET	SZ_256K		/* bytes per step */
 #define SIW_TX_BUDGET	SZ_256K
@@ -312,7 +313,7 @@ void siw_engine_start(struct siw_conn *conn)
 		if (conn->direct)
 			siw_direct_finish(qp);
 		else
-			siw_qp_connected(qp, conn->terms.ord, conn->terms.ird);
+			siw_state_connected(qp, conn->terms.ord, conn->terms.ird);
 	}
 	siw_qp_unlock(qp);
 	release_sock(sk);

@@ -253,7 +253,7 @@ static struct siw_wqe *siw_rx_oldest_read(struct siw_conn *conn, bool atomic)
 			rx->read_position = i;
 		}
 	}
-	return rx->read && !!siw_opcodes[rx->read->opcode].feature == atomic ? rx->read : NULL;
+	return rx->read && siw_opcodes[rx->read->opcode].atomic == atomic ? rx->read : NULL;
 }
 
 /* A response is whole. It also shows that the peer has taken all before its request. */

@@ -1,7 +1,32 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
 /* iWARP, as the verbs and the RDMA core see it. */
 #include "direct.h"
+#include "gid.h"
+#include "state.h"
 #include "transport.h"
+
+static const struct rdma_stat_desc siw_iwarp_counters[] = {
+	SIW_COUNTER(SIW_TX_BYTES, "tx_bytes"),
+	SIW_COUNTER(SIW_RX_BYTES, "rx_bytes"),
+	SIW_COUNTER(SIW_TX_MESSAGES, "tx_messages"),
+	SIW_COUNTER(SIW_RX_MESSAGES, "rx_messages"),
+	SIW_COUNTER(SIW_RECV_WAITS, "recv_waits"),
+	SIW_COUNTER(SIW_MEMORY_WAITS, "memory_waits"),
+	SIW_COUNTER(SIW_CONNECTIONS, "connections"),
+	SIW_COUNTER(SIW_TERMINATES_SENT, "terminates_sent"),
+	SIW_COUNTER(SIW_CQ_OVERFLOWS, "cq_overflows"),
+	SIW_COUNTER(SIW_CLOSES, "closes"),
+	SIW_COUNTER(SIW_REJECTS, "rejects"),
+	SIW_COUNTER(SIW_HANDSHAKE_ERRORS, "handshake_errors"),
+	SIW_COUNTER(SIW_TCP_ERRORS, "tcp_errors"),
+	SIW_COUNTER(SIW_CRC_ERRORS, "crc_errors"),
+	SIW_COUNTER(SIW_PROTOCOL_ERRORS, "protocol_errors"),
+	SIW_COUNTER(SIW_ACCESS_ERRORS, "access_errors"),
+	SIW_COUNTER(SIW_LENGTH_ERRORS, "length_errors"),
+	SIW_COUNTER(SIW_RECV_TIMEOUTS, "recv_timeouts"),
+	SIW_COUNTER(SIW_LOCAL_ERRORS, "local_errors"),
+	SIW_COUNTER(SIW_TERMINATES_RECEIVED, "terminates_received"),
+};
 
 /* The core calls the next one later and under no lock of ours, so the reference is taken here. */
 static struct ib_qp *siw_iw_get_qp(struct ib_device *ibdev, int number)
@@ -30,6 +55,7 @@ static int siw_iw_port_immutable(struct ib_device *ibdev, u32 port,
 }
 
 static const struct ib_device_ops siw_iwarp_device_ops = {
+	.device_group = &siw_iwarp_settings,
 	.get_port_immutable = siw_iw_port_immutable,
 	.iw_accept = siw_iw_accept,
 	.iw_add_ref = siw_iw_add_ref,
@@ -39,19 +65,19 @@ static const struct ib_device_ops siw_iwarp_device_ops = {
 	.iw_get_qp = siw_iw_get_qp,
 	.iw_reject = siw_iw_reject,
 	.iw_rem_ref = siw_iw_rem_ref,
+	.query_gid = siw_query_gid,
 };
 
-static void siw_iwarp_setup(struct siw_device *dev)
+static int siw_iwarp_setup(struct siw_device *dev)
 {
+	mutex_init(&dev->gids_lock);
+	siw_gids_update(dev);
+
+	strscpy(dev->ibdev.node_desc, SIW_NODE_DESC_COMMON);
 	dev->ibdev.node_type = RDMA_NODE_RNIC;
 	dev->ibdev.iw_driver_flags = IW_F_NO_PORT_MAP;
 	strscpy(dev->ibdev.iw_ifname, dev->netdev->name);
-	ib_set_device_ops(&dev->ibdev, &siw_iwarp_device_ops);
-}
-
-static void siw_iwarp_drain(struct siw_qp *qp)
-{
-	siw_conn_wake(siw_qp_conn(qp));
+	return 0;
 }
 
 static void siw_iwarp_stop(struct siw_qp *qp)
@@ -99,11 +125,16 @@ static int siw_iwarp_describe(struct siw_qp *qp, struct sk_buff *msg)
 }
 
 const struct siw_transport siw_iwarp = {
+	.ops = &siw_iwarp_device_ops,
+	.counters = siw_iwarp_counters,
+	.num_counters = ARRAY_SIZE(siw_iwarp_counters),
+	.qp_types = BIT(IB_QPT_RC),
 	.setup = siw_iwarp_setup,
 	.cleanup = siw_conn_abort_all,
+	.readdress = siw_gids_update,
+	.modify = siw_state_modify,
+	.query = siw_state_query,
 	.step = siw_engine_step,
-	.connect = siw_direct_connect,
-	.drain = siw_iwarp_drain,
 	.stop = siw_iwarp_stop,
 	.describe = siw_iwarp_describe,
 };

@@ -119,7 +119,7 @@ static void siw_tx_begin_wqe(struct siw_tx *tx, struct siw_wqe *wqe,
 	} else if (!def->reads) {
 		siw_tx_send_header(tx, wqe);
 	} else {
-		if (def->feature)
+		if (def->atomic)
 			siw_tx_begin_atomic(tx, wqe);
 		else
 			siw_tx_begin_read(tx, wqe, wqe->rkey, wqe->raddr, wqe->length);

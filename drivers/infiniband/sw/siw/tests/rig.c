@@ -14,6 +14,7 @@ static void siw_rig_stop(struct siw_qp *qp)
 }
 
 static const struct siw_transport siw_rig_transport = {
+	.qp_types = BIT(IB_QPT_RC),
 	.step = siw_rig_step,
 	.stop = siw_rig_stop,
 };

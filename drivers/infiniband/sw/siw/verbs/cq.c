@@ -108,6 +108,32 @@ void siw_cq_forget(struct siw_cq *cq, struct ib_qp *ibqp)
 	spin_unlock_irq(&cq->poll_lock);
 }
 
+static void siw_wc_fill(struct ib_wc *wc, const struct siw_cqe *cqe)
+{
+	*wc = (struct ib_wc) {
+		.wr_id = cqe->id,
+		.status = siw_wc_status[cqe->status],
+		.opcode = siw_opcodes[cqe->opcode].wc_opcode,
+		.byte_len = cqe->bytes,
+		.qp = cqe->base_qp,
+		.ex.invalidate_rkey = cqe->inval_stag,
+		.wc_flags = cqe->flags & SIW_WQE_REM_INVAL ? IB_WC_WITH_INVALIDATE :
+			    cqe->flags & SIW_WQE_WITH_IMM ? IB_WC_WITH_IMM : 0,
+		.port_num = 1,
+	};
+	if (likely(!cqe->source))
+		return;
+
+	wc->src_qp = cqe->source & SIW_SOURCE_QP;
+	wc->wc_flags |= IB_WC_GRH | IB_WC_WITH_NETWORK_HDR_TYPE;
+	wc->network_hdr_type = cqe->source & SIW_SOURCE_IPV4 ? RDMA_NETWORK_IPV4 :
+							       RDMA_NETWORK_IPV6;
+	if (cqe->source & SIW_SOURCE_VLAN) {
+		wc->wc_flags |= IB_WC_WITH_VLAN;
+		wc->vlan_id = cqe->vlan_id;
+	}
+}
+
 int siw_poll_cq(struct ib_cq *ibcq, int count, struct ib_wc *wc)
 {
 	struct siw_cq *cq = to_siw_cq(ibcq);
@@ -121,17 +147,7 @@ int siw_poll_cq(struct ib_cq *ibcq, int count, struct ib_wc *wc)
 		if (!siw_cqe_valid(cqe))
 			break;
 		if (cqe->base_qp)
-			wc[polled++] = (struct ib_wc) {
-				.wr_id = cqe->id,
-				.status = siw_wc_status[cqe->status],
-				.opcode = siw_opcodes[cqe->opcode].wc_opcode,
-				.byte_len = cqe->bytes,
-				.qp = cqe->base_qp,
-				.ex.invalidate_rkey = cqe->inval_stag,
-				.wc_flags = cqe->flags & SIW_WQE_REM_INVAL ? IB_WC_WITH_INVALIDATE :
-					    cqe->flags & SIW_WQE_WITH_IMM ? IB_WC_WITH_IMM : 0,
-				.port_num = 1,
-			};
+			siw_wc_fill(&wc[polled++], cqe);
 		/* Pairs with the producer's acquire. */
 		smp_store_release(&cqe->flags, 0);
 		cq->ring.tail++;

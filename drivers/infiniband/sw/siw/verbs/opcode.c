@@ -37,6 +37,7 @@ const struct siw_opcode_def siw_opcodes[SIW_NUM_OPCODES] = {
 		.wc_opcode = IB_WC_SEND,
 		.posters = NOT_STOCK,
 		.feature = SIW_FEATURE_SEND_IMM,
+		.immediate = true,
 	},
 	[SIW_OP_SEND_REMOTE_INV] = {
 		.name = "send_with_inv",
@@ -50,6 +51,7 @@ const struct siw_opcode_def siw_opcodes[SIW_NUM_OPCODES] = {
 		.feature = SIW_FEATURE_ATOMICS,
 		.remote = true,
 		.reads = true,
+		.atomic = true,
 	},
 	[SIW_OP_COMP_AND_SWAP] = {
 		.name = "compare_and_swap",
@@ -58,6 +60,7 @@ const struct siw_opcode_def siw_opcodes[SIW_NUM_OPCODES] = {
 		.feature = SIW_FEATURE_ATOMICS,
 		.remote = true,
 		.reads = true,
+		.atomic = true,
 	},
 	[SIW_OP_RECEIVE] = {
 		.name = "receive",
@@ -82,6 +85,7 @@ const struct siw_opcode_def siw_opcodes[SIW_NUM_OPCODES] = {
 		.feature = SIW_FEATURE_WRITE_IMM,
 		.remote = true,
 		.writes = true,
+		.immediate = true,
 	},
 	[SIW_OP_BIND_MW] = {
 		.name = "bind_mw",
@@ -109,4 +113,5 @@ const enum ib_wc_status siw_wc_status[SIW_NUM_WC_STATUS] = {
 	[SIW_WC_MW_BIND_ERR] = IB_WC_MW_BIND_ERR,
 	[SIW_WC_RETRY_EXC_ERR] = IB_WC_RETRY_EXC_ERR,
 	[SIW_WC_REM_OP_ERR] = IB_WC_REM_OP_ERR,
+	[SIW_WC_RNR_RETRY_EXC_ERR] = IB_WC_RNR_RETRY_EXC_ERR,
 };

@@ -27,6 +27,8 @@ struct siw_opcode_def {
 	bool remote:1;		/* it names memory of the peer */
 	bool reads:1;		/* it waits for data, which fills its SGEs */
 	bool writes:1;		/* its data goes to the memory that it names */
+	bool atomic:1;
+	bool immediate:1;
 };
 
 extern const struct siw_opcode_def siw_opcodes[SIW_NUM_OPCODES];

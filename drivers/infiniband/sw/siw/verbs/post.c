@@ -88,8 +88,23 @@ static int siw_post_opcode(struct siw_sqe *sqe, const struct ib_send_wr *wr)
 	}
 }
 
-static int siw_post_one_send(struct siw_wr_ring *posted, const struct ib_send_wr *wr)
+static int siw_post_destination(struct siw_sqe *sqe, const struct ib_send_wr *wr)
 {
+	/* It fails when its turn comes. ib_drain_sq() posts a WRITE, to see it flushed. */
+	if (wr->opcode != IB_WR_SEND && wr->opcode != IB_WR_SEND_WITH_IMM)
+		return 0;
+	if (!ud_wr(wr)->ah)
+		return -EINVAL;
+
+	sqe->rkey = ud_wr(wr)->remote_qkey;
+	sqe->destination.qp_num = ud_wr(wr)->remote_qpn;
+	sqe->destination.ah_id = container_of(ud_wr(wr)->ah, struct siw_ah, ibah)->number;
+	return 0;
+}
+
+static int siw_post_one_send(struct siw_qp *qp, const struct ib_send_wr *wr)
+{
+	struct siw_wr_ring *posted = &qp->sq.posted;
 	struct siw_ring *ring = &posted->ring;
 	struct siw_sqe *sqe = siw_ring_at(ring, ring->head);
 	const struct siw_opcode_def *def;
@@ -99,13 +114,14 @@ static int siw_post_one_send(struct siw_wr_ring *posted, const struct ib_send_wr
 	if (siw_ring_posted(ring, ring->head))
 		return -ENOMEM;
 
-	err = siw_post_opcode(sqe, wr);
+	err = siw_qp_is_datagram(qp) ? siw_post_destination(sqe, wr) : 0;
+	err = err ?: siw_post_opcode(sqe, wr);
 	if (err)
 		return err;
 
 	def = &siw_opcodes[sqe->opcode];
 	siw_sqe_tail(ring, sqe)->imm = wr->ex.imm_data;
-	if (def->remote && def->feature != SIW_FEATURE_ATOMICS) {
+	if (def->remote && !def->atomic) {
 		sqe->raddr = rdma_wr(wr)->remote_addr;
 		sqe->rkey = rdma_wr(wr)->rkey;
 	}
@@ -185,7 +201,7 @@ int siw_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
 
 	scoped_guard(spinlock_irqsave, &qp->sq.posted.post_lock) {
 		for (; wr && !err; wr = wr->next) {
-			err = siw_post_one_send(&qp->sq.posted, wr);
+			err = siw_post_one_send(qp, wr);
 			if (err)
 				*bad_wr = wr;
 		}

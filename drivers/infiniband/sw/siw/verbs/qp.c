@@ -2,7 +2,6 @@
 /* The life of a queue pair: creation, states, failure and destruction. */
 #include <linux/wait_bit.h>
 #include <net/netlink.h>
-#include <rdma/ib_cache.h>
 #include <rdma/rdma_netlink.h>
 
 #include "context.h"
@@ -13,22 +12,16 @@
 
 /* Numbers 0 and 1 have a meaning in InfiniBand, and programs pass on 24 bits. */
 #define SIW_QP_NUMBERS	XA_LIMIT(2, 0xfffffe)
+#define SIW_GSI_NUMBER	XA_LIMIT(1, 1)
 
-#define SIW_BEFORE_RTS	(BIT(IB_QPS_RESET) | BIT(IB_QPS_INIT) | BIT(IB_QPS_RTR))
-#define SIW_DIRECT_MASK	(IB_QP_STATE | IB_QP_AV | IB_QP_DEST_QPN)
-
-static const struct {
-	const char *name;
-	u32 from;	/* the states from which a client may ask for it */
-} siw_qp_states[] = {
-	[IB_QPS_RESET] = { "reset", U32_MAX },
-	[IB_QPS_INIT] = { "init", SIW_BEFORE_RTS },
-	[IB_QPS_RTR] = { "rtr", BIT(IB_QPS_INIT) | BIT(IB_QPS_RTR) },
-	[IB_QPS_RTS] = { "rts", BIT(IB_QPS_RTR) | BIT(IB_QPS_RTS) },
-	/* This is how a connection is closed, and the peer may have been faster. */
-	[IB_QPS_SQD] = { "sqd", ~(u32)BIT(IB_QPS_RESET) },
-	[IB_QPS_SQE] = { "sqe", 0 },
-	[IB_QPS_ERR] = { "err", U32_MAX },
+static const char *const siw_qp_states[] = {
+	[IB_QPS_RESET] = "reset",
+	[IB_QPS_INIT] = "init",
+	[IB_QPS_RTR] = "rtr",
+	[IB_QPS_RTS] = "rts",
+	[IB_QPS_SQD] = "sqd",
+	[IB_QPS_SQE] = "sqe",
+	[IB_QPS_ERR] = "err",
 };
 
 struct siw_qp *siw_qp_find(struct siw_device *dev, u32 number)
@@ -59,42 +52,8 @@ static void siw_qp_set_state(struct siw_qp *qp, enum ib_qp_state state)
 	lockdep_assert_held(&qp->lock);
 
 	if (qp->state != state)
-		trace_siw_qp_state(qp, siw_qp_states[state].name);
+		trace_siw_qp_state(qp, siw_qp_states[state]);
 	WRITE_ONCE(qp->state, state);
-}
-
-/* The connection manager grants no rights, so only a direct queue pair's count. */
-static void siw_qp_guard(struct siw_qp *qp)
-{
-	qp->grip.denied = qp->direct ? SIW_ACCESS_REMOTE & ~qp->access : 0;
-}
-
-/* With the connection manager, the transport moves a queue pair to RTS. */
-void siw_qp_connected(struct siw_qp *qp, u8 ord, u8 ird)
-{
-	qp->max_rd_atomic = ord;
-	qp->max_dest_rd_atomic = ird;
-	if (qp->state != IB_QPS_SQD)
-		siw_qp_set_state(qp, IB_QPS_RTS);
-}
-
-/* Reserve the queue pair for a direct connection. Its client then sets its states. */
-int siw_qp_claim(struct siw_qp *qp, const struct ib_qp_attr *attr)
-{
-	const struct ib_global_route *route = rdma_ah_read_grh(&attr->ah_attr);
-
-	lockdep_assert_held(&qp->lock);
-
-	if (qp->state != IB_QPS_INIT || qp->direct || rcu_access_pointer(qp->conn))
-		return -EINVAL;
-
-	qp->direct = true;
-	qp->sgid_index = route->sgid_index;
-	qp->peer_gid = route->dgid;
-	qp->peer_number = attr->dest_qp_num;
-	siw_qp_set_state(qp, IB_QPS_RTR);
-	siw_qp_guard(qp);
-	return 0;
 }
 
 /* A direct connection has ended, or never began. */
@@ -142,74 +101,26 @@ static void siw_qp_reset(struct siw_qp *qp)
 	qp->end_reason = NULL;
 	qp->direct = false;
 	WRITE_ONCE(qp->peer_lost, false);
-	siw_qp_guard(qp);
+	qp->grip.denied = 0;
 }
 
-static int siw_qp_modify(struct siw_qp *qp, const struct ib_qp_attr *attr, int mask)
+/* For a transport that has checked the transition. */
+void siw_qp_enter(struct siw_qp *qp, enum ib_qp_state state)
 {
-	/* A connection keeps the depths that it has negotiated. */
-	bool negotiated = rcu_access_pointer(qp->conn) && !qp->direct;
-
-	if (qp->dying || ((mask & IB_QP_CUR_STATE) && attr->cur_qp_state != qp->state))
-		return -EINVAL;
-	if ((mask & IB_QP_STATE) && !(siw_qp_states[attr->qp_state].from & BIT(qp->state)))
-		return -EINVAL;
-
-	if (mask & IB_QP_ACCESS_FLAGS)
-		qp->access = attr->qp_access_flags;
-	siw_qp_guard(qp);
-	if ((mask & IB_QP_MAX_QP_RD_ATOMIC) && !negotiated)
-		qp->max_rd_atomic = attr->max_rd_atomic;
-	if ((mask & IB_QP_MAX_DEST_RD_ATOMIC) && !negotiated)
-		qp->max_dest_rd_atomic = attr->max_dest_rd_atomic;
-	if (!(mask & IB_QP_STATE))
-		return 0;
-
-	switch (attr->qp_state) {
-	case IB_QPS_RESET:
+	if (state == IB_QPS_RESET)
 		siw_qp_reset(qp);
-		break;
-	case IB_QPS_SQD:
-		if (qp->state == IB_QPS_SQD)
-			break;
-		if (qp->state == IB_QPS_RTS && rcu_access_pointer(qp->conn)) {
-			qp->notify_drained = (mask & IB_QP_EN_SQD_ASYNC_NOTIFY) &&
-					     attr->en_sqd_async_notify;
-			siw_qp_set_state(qp, IB_QPS_SQD);
-			qp->dev->transport->drain(qp);
-			break;
-		}
-		fallthrough;
-	case IB_QPS_ERR:
+	else if (state == IB_QPS_ERR)
 		siw_qp_fail(qp, 0, "local_close");
-		break;
-	default:
-		siw_qp_set_state(qp, attr->qp_state);
-	}
-	return 0;
+	else
+		siw_qp_set_state(qp, state);
 }
 
-static int siw_qp_connect(struct siw_qp *qp, struct ib_qp_attr *attr, int mask)
+/* What a transport checks first, once it holds the lock. */
+bool siw_qp_may_modify(const struct siw_qp *qp, const struct ib_qp_attr *attr, int mask)
 {
-	if (!qp->dev->transport->connect)
-		return -EOPNOTSUPP;
-	if ((mask & SIW_DIRECT_MASK) != SIW_DIRECT_MASK || attr->qp_state != IB_QPS_RTR ||
-	    (mask & IB_QP_CUR_STATE))
-		return -EINVAL;
-	/* A LID names no host. */
-	if (!(rdma_ah_get_ah_flags(&attr->ah_attr) & IB_AH_GRH) ||
-	    rdma_is_zero_gid(&rdma_ah_read_grh(&attr->ah_attr)->dgid))
-		return -EDESTADDRREQ;
-
-	if (!(mask & IB_QP_MAX_DEST_RD_ATOMIC))
-		attr->max_dest_rd_atomic = 0;
-	return qp->dev->transport->connect(qp, attr);
+	return !qp->dying && (!(mask & IB_QP_CUR_STATE) || attr->cur_qp_state == qp->state);
 }
 
-/*
- * ib_modify_qp_is_ok() would refuse the masks of the iWARP connection manager.
- * Attributes that TCP makes meaningless, such as timeouts, are ignored.
- */
 int siw_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, struct ib_udata *udata)
 {
 	struct siw_qp *qp = to_siw_qp(ibqp);
@@ -218,27 +129,17 @@ int siw_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask, struct 
 	if ((mask & ~IB_QP_ATTR_STANDARD_BITS) ||
 	    (mask & (IB_QP_ALT_PATH | IB_QP_PATH_MIG_STATE | IB_QP_CAP)))
 		return -EOPNOTSUPP;
-	if ((mask & IB_QP_QKEY) ||
-	    ((mask & IB_QP_STATE) && attr->qp_state >= ARRAY_SIZE(siw_qp_states)) ||
+	if (((mask & IB_QP_STATE) && attr->qp_state >= ARRAY_SIZE(siw_qp_states)) ||
 	    ((mask & IB_QP_PKEY_INDEX) && attr->pkey_index) ||
 	    ((mask & IB_QP_MAX_QP_RD_ATOMIC) && attr->max_rd_atomic > SIW_MAX_READS) ||
 	    ((mask & IB_QP_MAX_DEST_RD_ATOMIC) && attr->max_dest_rd_atomic > SIW_MAX_READS))
 		return -EINVAL;
 
-	err = mask & IB_QP_AV ? siw_qp_connect(qp, attr, mask) : 0;
-	if (err)
-		return err;
-	if (mask & IB_QP_AV)
-		mask &= ~IB_QP_STATE;
-
 	/* The connection manager disconnects without a reference of its own. */
 	if (!refcount_inc_not_zero(&qp->refs))
 		return -EINVAL;
 
-	siw_qp_lock(qp);
-	err = siw_qp_modify(qp, attr, mask);
-	siw_qp_unlock(qp);
-
+	err = qp->dev->transport->modify(qp, attr, mask);
 	/* Start the drain, or have the flush done when the call returns. */
 	if (!err && (mask & IB_QP_STATE) && attr->qp_state >= IB_QPS_SQD)
 		siw_qp_run(qp);
@@ -260,24 +161,16 @@ int siw_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 {
 	struct siw_qp *qp = to_siw_qp(ibqp);
 
-	*attr = (struct ib_qp_attr) {
-		.path_mtu = ib_mtu_int_to_enum(READ_ONCE(qp->dev->netdev->mtu)),
-		.port_num = 1,
-	};
+	*attr = (struct ib_qp_attr) { .port_num = 1 };
 	siw_qp_caps(qp, &attr->cap);
 
 	siw_qp_lock(qp);
 	attr->qp_state = qp->state;
 	attr->cur_qp_state = qp->state;
-	attr->sq_draining = qp->state == IB_QPS_SQD;
 	attr->qp_access_flags = qp->access;
 	attr->max_rd_atomic = qp->max_rd_atomic;
 	attr->max_dest_rd_atomic = qp->max_dest_rd_atomic;
-	if (qp->direct) {
-		attr->dest_qp_num = qp->peer_number;
-		rdma_ah_set_port_num(&attr->ah_attr, 1);
-		rdma_ah_set_grh(&attr->ah_attr, &qp->peer_gid, 0, qp->sgid_index, 0, 0);
-	}
+	qp->dev->transport->query(qp, attr);
 	siw_qp_unlock(qp);
 
 	*init = (struct ib_qp_init_attr) {
@@ -347,6 +240,15 @@ static void siw_qp_free(struct siw_qp *qp)
 	siw_object_remove(qp->dev, SIW_OBJECT_QP);
 }
 
+static bool siw_qp_type_works(const struct siw_device *dev, enum ib_qp_type type,
+			      struct ib_udata *udata)
+{
+	if (type > IB_QPT_UD || !(dev->transport->qp_types & BIT(type)))
+		return false;
+	/* The stock provider has no address handles. */
+	return type == IB_QPT_GSI ? !udata : type != IB_QPT_UD || siw_is_extended(udata);
+}
+
 int siw_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_udata *udata)
 {
 	struct siw_device *dev = to_siw_device(ibqp->device);
@@ -354,7 +256,8 @@ int siw_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_ud
 	struct siw_qp *qp = to_siw_qp(ibqp);
 	int err;
 
-	if (init->qp_type != IB_QPT_RC || init->create_flags || init->rwq_ind_tbl)
+	if (!siw_qp_type_works(dev, init->qp_type, udata) || init->create_flags ||
+	    init->rwq_ind_tbl)
 		return -EOPNOTSUPP;
 	if (!init->send_cq || !init->recv_cq)
 		return -EINVAL;
@@ -372,10 +275,13 @@ int siw_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *init, struct ib_ud
 	spin_lock_init(&qp->lock);
 	refcount_set(&qp->refs, 1);
 	siw_qp_run_init(qp);
+	if (dev->transport->create)
+		dev->transport->create(qp);
 
 	err = siw_qp_create_rings(qp, &init->cap, udata);
 	if (!err)
-		err = xa_alloc_cyclic_irq(&dev->qps, &ibqp->qp_num, qp, SIW_QP_NUMBERS,
+		err = xa_alloc_cyclic_irq(&dev->qps, &ibqp->qp_num, qp, init->qp_type ==
+					  IB_QPT_GSI ? SIW_GSI_NUMBER : SIW_QP_NUMBERS,
 					  &dev->next_qp, GFP_KERNEL);
 	if (err < 0) {
 		siw_qp_free(qp);
@@ -412,6 +318,8 @@ int siw_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 	/* Wait for the connection and its manager, then for running work. */
 	siw_qp_put(qp);
 	wait_var_event(&qp->refs, !refcount_read(&qp->refs));
+	if (qp->dev->transport->destroy)
+		qp->dev->transport->destroy(qp);
 	siw_qp_run_disable(qp);
 
 	siw_cq_forget(qp->sq.cq, ibqp);

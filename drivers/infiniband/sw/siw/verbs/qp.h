@@ -58,6 +58,12 @@ struct siw_qp {
 	struct hrtimer timer;
 };
 
+/* Requests name an address handle by its number. The rest is the transport's. */
+struct siw_ah {
+	struct ib_ah ibah;
+	u32 number;
+};
+
 static inline struct siw_qp *to_siw_qp(struct ib_qp *ibqp)
 {
 	return container_of(ibqp, struct siw_qp, ibqp);
@@ -66,6 +72,11 @@ static inline struct siw_qp *to_siw_qp(struct ib_qp *ibqp)
 static inline bool siw_qp_is_user(const struct siw_qp *qp)
 {
 	return qp->sq.posted.ring.map;
+}
+
+static inline bool siw_qp_is_datagram(const struct siw_qp *qp)
+{
+	return qp->ibqp.qp_type == IB_QPT_UD || qp->ibqp.qp_type == IB_QPT_GSI;
 }
 
 /* A message, or the data of a READ, has come, and the client may answer it. */
@@ -89,8 +100,8 @@ int siw_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata);
 int siw_fill_res_qp_entry(struct sk_buff *msg, struct ib_qp *ibqp);
 struct siw_qp *siw_qp_find(struct siw_device *dev, u32 number);
 void siw_qp_put(struct siw_qp *qp);
-void siw_qp_connected(struct siw_qp *qp, u8 ord, u8 ird);
-int siw_qp_claim(struct siw_qp *qp, const struct ib_qp_attr *attr);
+bool siw_qp_may_modify(const struct siw_qp *qp, const struct ib_qp_attr *attr, int mask);
+void siw_qp_enter(struct siw_qp *qp, enum ib_qp_state state);
 void siw_qp_lose_peer(struct siw_qp *qp, const char *reason);
 void siw_qp_fail(struct siw_qp *qp, u32 events, const char *reason);
 void siw_qp_overflow(struct siw_qp *qp);

@@ -108,7 +108,7 @@ static enum siw_wc_status siw_wqe_fill(struct siw_wqe *wqe, struct siw_sqe *sqe,
 	if (likely(!def->feature))
 		return SIW_WC_SUCCESS;
 
-	if (def->feature != SIW_FEATURE_ATOMICS)
+	if (def->immediate)
 		wqe->imm = READ_ONCE(siw_sqe_tail(&posted->ring, sqe)->imm);
 	else if (wqe->num_sge == 1 && length == sizeof(u64))
 		siw_sges_take(wqe->sge + 1, sge + 1, 1);

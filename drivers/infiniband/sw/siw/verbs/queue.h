@@ -23,7 +23,10 @@ struct siw_wr_ring {
 /* The kernel's own copy of a send request, checked. */
 struct siw_wqe {
 	u64 id;
-	u64 raddr;
+	union {
+		u64 raddr;
+		struct siw_destination destination;
+	};
 	u32 rkey;
 	u32 length;
 	u32 sequence;		/* the transport's name for it */

@@ -4,7 +4,7 @@
 #include <net/addrconf.h>
 #include <rdma/ib_cache.h>
 
-#include "siw.h"
+#include "gid.h"
 
 /* Entry 0 may not be empty. RFC 6666 sets this prefix aside to lead nowhere. */
 #define SIW_NO_ADDRESS	cpu_to_be64(0x0100ULL << 48)

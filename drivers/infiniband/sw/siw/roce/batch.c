@@ -1,0 +1,313 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+/*
+ * Sending. Packets of one size, and a shorter one behind them, go in one skb that the
+ * interface or the stack splits. The ICRC covers the IPv4 ID, so the IP header is made
+ * here: splitting counts the ID up from it, and each packet is sealed with its own.
+ */
+#include <linux/local_lock.h>
+#include <linux/unaligned.h>
+#include <net/ip6_checksum.h>
+#include <net/ip6_route.h>
+#include <net/route.h>
+#include <net/udp.h>
+
+#include "batch.h"
+#include "link.h"
+
+#define SIW_BATCH_PACKETS	64
+#define SIW_BATCH_BYTES		U16_MAX		/* with the IP header */
+#define SIW_BATCH_HEADROOM	ALIGN(LL_MAX_HEADER, ROCE_ALIGN)
+/* What a packet costs of a step's budget, besides its bytes. */
+#define SIW_PACKET_COST		512
+
+/* Where each CPU puts all but the first packet of an skb. */
+struct siw_batch_cpu {
+	local_lock_t lock;
+	struct page_frag frag;
+};
+
+static DEFINE_PER_CPU(struct siw_batch_cpu, siw_batch_cpu) = {
+	.lock = INIT_LOCAL_LOCK(lock),
+};
+
+void siw_batch_exit(void)
+{
+	int cpu;
+
+	for_each_possible_cpu(cpu)
+		if (per_cpu(siw_batch_cpu, cpu).frag.page)
+			put_page(per_cpu(siw_batch_cpu, cpu).frag.page);
+}
+
+static __be32 siw_gid_ipv4(const union ib_gid *gid)
+{
+	return ((const struct in6_addr *)gid)->s6_addr32[3];
+}
+
+static struct dst_entry *siw_batch_route4(struct siw_batch *batch, struct net *net)
+{
+	struct flowi4 flow = {
+		.flowi4_oif = batch->path->local ? 0 : batch->path->ifindex,
+		.flowi4_proto = IPPROTO_UDP,
+		.saddr = siw_gid_ipv4(&batch->path->source),
+		.daddr = siw_gid_ipv4(&batch->path->destination),
+		.fl4_sport = htons(batch->port),
+		.fl4_dport = htons(ROCE_V2_UDP_DPORT),
+	};
+	struct rtable *route = ip_route_output_key(net, &flow);
+
+	return IS_ERR(route) ? ERR_CAST(route) : &route->dst;
+}
+
+static struct dst_entry *siw_batch_route6(struct siw_batch *batch, struct net *net)
+{
+	struct flowi6 flow = {
+		.flowi6_oif = batch->path->ifindex,
+		.flowi6_proto = IPPROTO_UDP,
+		.saddr = *(const struct in6_addr *)&batch->path->source,
+		.daddr = *(const struct in6_addr *)&batch->path->destination,
+		.fl6_sport = htons(batch->port),
+		.fl6_dport = htons(ROCE_V2_UDP_DPORT),
+	};
+
+	return ip6_dst_lookup_flow(net, NULL, &flow, NULL);
+}
+
+static bool siw_batch_ipv6(const struct siw_batch *batch)
+{
+	return IS_ENABLED(CONFIG_IPV6) && batch->path->ipv6;
+}
+
+/* A route is kept for one step only, since it must not outlast its namespace. */
+static struct dst_entry *siw_batch_route(struct siw_batch *batch, struct net *net)
+{
+	if (net != READ_ONCE(siw_roce_link(batch->qp->dev)->port->net))
+		return ERR_PTR(-ENODEV);
+	/* Without its socket, IPv6 is turned off, and has no tables either. */
+	if (siw_batch_ipv6(batch))
+		return ipv6_mod_enabled() ? siw_batch_route6(batch, net) : ERR_PTR(-EAFNOSUPPORT);
+	return siw_batch_route4(batch, net);
+}
+
+static void siw_batch_seal(struct siw_batch *batch)
+{
+	u32 size = batch->last_size;
+
+	if (batch->last)
+		put_unaligned_le32(roce_icrc(&batch->envelope, batch->ip_id + batch->count - 1,
+					     batch->last, size),
+				   batch->last + size - IB_ICRC_BYTES);
+	batch->last = NULL;
+}
+
+/* The ICRC makes UDP's checksum needless, but the stack splits no skb without one. */
+static int siw_batch_output(struct siw_batch *batch, struct sk_buff *skb, struct net *net)
+{
+	u32 length = skb->len - skb_transport_offset(skb);
+	bool single = batch->count == 1;
+
+	udp_hdr(skb)->len = htons(length);
+	if (!single) {
+		skb_shinfo(skb)->gso_type = SKB_GSO_UDP_L4;
+		skb_shinfo(skb)->gso_size = batch->segment;
+		skb_shinfo(skb)->gso_segs = batch->count;
+		skb->ip_summed = CHECKSUM_PARTIAL;
+		skb->csum_start = skb_transport_header(skb) - skb->head;
+		skb->csum_offset = offsetof(struct udphdr, check);
+	}
+
+	skb_dst_set(skb, dst_clone(batch->dst));
+	if (siw_batch_ipv6(batch)) {
+		udp6_set_csum(single, skb, &ipv6_hdr(skb)->saddr, &ipv6_hdr(skb)->daddr, length);
+		return ip6_local_out(net, NULL, skb);
+	}
+	udp_set_csum(single, skb, ip_hdr(skb)->saddr, ip_hdr(skb)->daddr, length);
+	return ip_local_out(net, NULL, skb);
+}
+
+/* What cannot be sent is as if lost on the way. */
+static void siw_batch_flush(struct siw_batch *batch)
+{
+	struct siw_device *dev = batch->qp->dev;
+	struct sk_buff *skb = batch->skb;
+	struct net *net;
+	int err = -ENETUNREACH;
+
+	if (!batch->count) {
+		consume_skb(skb);
+		batch->skb = NULL;
+		return;
+	}
+
+	siw_batch_seal(batch);
+	siw_key_release(&batch->qp->grip);
+	siw_count(dev, SIW_TX_PACKETS, batch->count);
+	siw_count(dev, SIW_TX_BYTES, skb->len - skb_transport_offset(skb) - sizeof(struct udphdr));
+
+	guard(rcu)();
+
+	net = dev_net(dev->netdev);
+	batch->dst = batch->dst ?: siw_batch_route(batch, net);
+	if (IS_ERR(batch->dst))
+		kfree_skb(skb);
+	else
+		err = siw_batch_output(batch, skb, net);
+
+	if (unlikely(net_xmit_eval(err)))
+		siw_count(dev, SIW_SEND_FAILURES, batch->count);
+	batch->congested |= err > 0;
+	batch->ip_id += batch->count;
+	batch->count = 0;
+	batch->skb = NULL;
+}
+
+static void siw_batch_put_headers(struct siw_batch *batch, struct sk_buff *skb)
+{
+	const struct siw_path *path = batch->path;
+	u8 hop_limit = path->hop_limit ?: IPDEFTTL;
+
+	skb_reset_network_header(skb);
+	if (path->ipv6) {
+		struct ipv6hdr *ip = skb_put(skb, sizeof(*ip));
+
+		*ip = (struct ipv6hdr) {
+			.nexthdr = IPPROTO_UDP,
+			.hop_limit = hop_limit,
+			.saddr = *(const struct in6_addr *)&path->source,
+			.daddr = *(const struct in6_addr *)&path->destination,
+		};
+		ip6_flow_hdr(ip, path->traffic_class, htonl(path->flow_label));
+	} else {
+		*(struct iphdr *)skb_put(skb, sizeof(struct iphdr)) = (struct iphdr) {
+			.version = 4,
+			.ihl = sizeof(struct iphdr) / sizeof(u32),
+			.tos = path->traffic_class,
+			.id = htons(batch->ip_id),
+			.frag_off = htons(IP_DF),
+			.ttl = hop_limit,
+			.protocol = IPPROTO_UDP,
+			.saddr = siw_gid_ipv4(&path->source),
+			.daddr = siw_gid_ipv4(&path->destination),
+		};
+	}
+
+	skb_set_transport_header(skb, skb->len);
+	*(struct udphdr *)skb_put(skb, sizeof(struct udphdr)) = (struct udphdr) {
+		.source = htons(batch->port),
+		.dest = htons(ROCE_V2_UDP_DPORT),
+	};
+	roce_envelope_init(&batch->envelope, skb->data, path->ipv6);
+}
+
+static void *siw_batch_start(struct siw_batch *batch, u32 size)
+{
+	struct sk_buff *skb;
+
+	siw_batch_flush(batch);
+	skb = alloc_skb(SIW_BATCH_HEADROOM + sizeof(struct ipv6hdr) + sizeof(struct udphdr) + size,
+			GFP_ATOMIC | __GFP_NOWARN);
+	if (!skb)
+		return NULL;
+
+	skb_reserve(skb, SIW_BATCH_HEADROOM);
+	siw_batch_put_headers(batch, skb);
+	batch->skb = skb;
+	batch->segment = size;
+	return skb_put(skb, size);
+}
+
+static bool siw_batch_fits(const struct siw_batch *batch, u32 size)
+{
+	return batch->last && batch->last_size == batch->segment && size <= batch->segment &&
+	       batch->count < SIW_BATCH_PACKETS && batch->skb->len + size <= SIW_BATCH_BYTES &&
+	       skb_shinfo(batch->skb)->nr_frags < MAX_SKB_FRAGS &&
+	       READ_ONCE(batch->qp->dev->settings.batch);
+}
+
+static void *siw_batch_append(struct siw_batch *batch, u32 size)
+{
+	struct sk_buff *skb = batch->skb;
+	int frags = skb_shinfo(skb)->nr_frags;
+	struct page_frag *frag;
+	void *room = NULL;
+
+	local_lock_nested_bh(&siw_batch_cpu.lock);
+	frag = &this_cpu_ptr(&siw_batch_cpu)->frag;
+	/* When memory is short this gets a single page, and a packet may be larger. */
+	if (skb_page_frag_refill(size, frag, GFP_ATOMIC | __GFP_NOWARN) &&
+	    frag->offset + size <= frag->size) {
+		if (skb_can_coalesce(skb, frags, frag->page, frag->offset)) {
+			skb_coalesce_rx_frag(skb, frags - 1, size, size);
+		} else {
+			get_page(frag->page);
+			skb_add_rx_frag(skb, frags, frag->page, frag->offset, size, size);
+		}
+		room = page_address(frag->page) + frag->offset;
+		frag->offset += size;
+	}
+	local_unlock_nested_bh(&siw_batch_cpu.lock);
+	return room;
+}
+
+/* Return where its payload goes, or NULL if there is no memory. */
+void *siw_batch_add(struct siw_batch *batch, const struct roce_packet *packet)
+{
+	u32 size = roce_packet_size(packet);
+	bool fits = siw_batch_fits(batch, size);
+	void *room;
+
+	siw_batch_seal(batch);
+	room = fits ? siw_batch_append(batch, size) : NULL;
+	room = room ?: siw_batch_start(batch, size);
+	if (unlikely(!room)) {
+		batch->starved = true;
+		return NULL;
+	}
+
+	batch->last = room;
+	batch->last_size = size;
+	batch->count++;
+	batch->budget -= size + SIW_PACKET_COST;
+	return roce_encode(room, packet);
+}
+
+/* The last packet's payload could not be had. */
+void siw_batch_take_back(struct siw_batch *batch)
+{
+	/* This fails only for a clone. */
+	pskb_trim_unique(batch->skb, batch->skb->len - batch->last_size);
+	batch->last = NULL;
+	batch->count--;
+}
+
+void siw_batch_ask_for_ack(struct siw_batch *batch)
+{
+	struct roce_bth *bth = batch->last;
+
+	if (bth)
+		bth->psn |= cpu_to_be32(ROCE_BTH_ACK_REQUEST);
+}
+
+void siw_batch_begin(struct siw_batch *batch, struct siw_qp *qp, const struct siw_path *path,
+		     u32 peer_number, u16 ip_id)
+{
+	batch->qp = qp;
+	batch->path = path;
+	batch->dst = NULL;
+	batch->skb = NULL;
+	batch->last = NULL;
+	batch->count = 0;
+	batch->ip_id = ip_id;
+	batch->port = rdma_get_udp_sport(path->flow_label, qp->ibqp.qp_num, peer_number);
+	batch->congested = false;
+	batch->starved = false;
+}
+
+/* Return the IPv4 ID to go on with. */
+u16 siw_batch_end(struct siw_batch *batch)
+{
+	siw_batch_flush(batch);
+	if (!IS_ERR(batch->dst))
+		dst_release(batch->dst);
+	return batch->ip_id;
+}

@@ -1,0 +1,263 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+/*
+ * From an skb to the queue pairs that its packets are for. No byte of a packet is used
+ * before its ICRC is checked. All of this runs in softirq, under a lane's lock.
+ */
+#include <linux/if_vlan.h>
+#include <linux/unaligned.h>
+#include <net/ip.h>
+#include <rdma/ib_addr.h>
+#include <rdma/ib_cache.h>
+
+#include "link.h"
+#include "qp.h"
+
+struct siw_delivery {
+	struct siw_port *port;
+	struct net_device *netdev;	/* that it came in on, unless from this host */
+	struct siw_arrival arrival;
+	struct siw_roce_qp *held;	/* locked, while packets in a row are for it */
+	struct roce_envelope envelope;
+	u16 ip_id;			/* of the first packet */
+	bool fixed_id;
+};
+
+static bool siw_link_is_below(const struct siw_roce_link *link, struct net_device *netdev)
+{
+	return !netdev || netdev == link->dev->netdev ||
+	       netdev_has_upper_dev_all_rcu(link->dev->netdev, netdev);
+}
+
+/* A packet that no queue pair takes counts for the link that it came in on. */
+static void siw_drop(struct siw_delivery *delivery, enum siw_counter why)
+{
+	struct siw_roce_link *link;
+
+	list_for_each_entry_rcu(link, &delivery->port->links, node) {
+		if (siw_link_is_below(link, delivery->netdev)) {
+			siw_count(link->dev, why, 1);
+			return;
+		}
+	}
+}
+
+static void siw_let_go(struct siw_delivery *delivery)
+{
+	struct siw_roce_qp *rqp = delivery->held;
+
+	if (!rqp)
+		return;
+
+	if (rqp->service != IB_OPCODE_UD && siw_roce_transmit(rqp))
+		siw_qp_defer(&rqp->base);
+	delivery->held = NULL;
+	__acquire(&rqp->base.lock);
+	siw_qp_unlock(&rqp->base);
+}
+
+/* Lock a link's queue pair, and return it if it takes packets of that kind. */
+static struct siw_roce_qp *siw_hold(struct siw_delivery *delivery, struct siw_roce_link *link,
+				    u32 number, const struct roce_packet *packet)
+{
+	struct siw_qp *qp = xa_load(&link->dev->qps, number);
+	struct siw_roce_qp *rqp;
+
+	if (!qp)
+		return NULL;
+
+	rqp = to_siw_roce_qp(qp);
+	if (rqp->service != (packet->opcode & ROCE_SERVICE))
+		return NULL;
+	if (rqp != delivery->held) {
+		siw_let_go(delivery);
+		siw_qp_lock(qp);
+		__release(&qp->lock);
+		delivery->held = rqp;
+	}
+	if (!siw_roce_receives(qp) || (rqp->service == IB_OPCODE_UD && packet->key != rqp->qkey))
+		return NULL;
+	return rqp;
+}
+
+static bool siw_to_connected(struct siw_roce_qp *rqp, const struct roce_packet *packet,
+			     const struct siw_arrival *arrival)
+{
+	const struct siw_path *path = &rqp->path;
+
+	if (!siw_gid_equal(&arrival->source, &path->destination) ||
+	    !siw_gid_equal(&arrival->destination, &path->source) ||
+	    (arrival->ifindex && arrival->ifindex != path->ifindex))
+		return false;
+
+	if (packet->traits & ROCE_REQUEST)
+		siw_responder_receive(rqp, packet);
+	else
+		siw_requester_receive(rqp, packet);
+	return true;
+}
+
+/* A link that has a queue pair has its table of GIDs too. */
+static bool siw_to_datagram(struct siw_delivery *delivery, struct siw_roce_qp *rqp,
+			    const struct roce_packet *packet)
+{
+	const struct ib_gid_attr *gid;
+	u16 vlan_id;
+	int err;
+
+	gid = rdma_find_gid_by_port(&rqp->base.dev->ibdev, &delivery->arrival.destination,
+				    IB_GID_TYPE_ROCE_UDP_ENCAP, 1, delivery->netdev);
+	if (IS_ERR(gid))
+		return false;
+
+	err = rdma_read_gid_l2_fields(gid, &vlan_id, NULL);
+	rdma_put_gid_attr(gid);
+	if (!err)
+		siw_datagram_receive(rqp, packet, &delivery->arrival, vlan_id);
+	return !err;
+}
+
+static bool siw_to_group(struct siw_delivery *delivery, struct siw_roce_link *link,
+			 const struct roce_packet *packet)
+{
+	struct siw_group *group = siw_group_find(link, &delivery->arrival.destination);
+	bool taken = false;
+
+	if (!group || !siw_link_is_below(link, delivery->netdev))
+		return false;
+
+	for (int i = 0; i < SIW_MAX_GROUP_MEMBERS; i++) {
+		struct siw_roce_qp *rqp;
+
+		rqp = siw_hold(delivery, link, READ_ONCE(group->members[i]), packet);
+		if (rqp)
+			siw_datagram_receive(rqp, packet, &delivery->arrival, VLAN_N_VID);
+		taken |= !!rqp;
+	}
+	return taken;
+}
+
+static bool siw_to_link(struct siw_delivery *delivery, struct siw_roce_link *link,
+			const struct roce_packet *packet)
+{
+	bool datagram = packet->traits & ROCE_DETH;
+	struct siw_roce_qp *rqp;
+
+	if (packet->qp_number == IB_MULTICAST_QPN)
+		return datagram && siw_to_group(delivery, link, packet);
+
+	rqp = siw_hold(delivery, link, packet->qp_number, packet);
+	if (!rqp)
+		return false;
+	return datagram ? siw_to_datagram(delivery, rqp, packet) :
+			  siw_to_connected(rqp, packet, &delivery->arrival);
+}
+
+/* The IPv4 IDs of packets that were joined counted up, or else were all the same. */
+static bool siw_icrc_holds(struct siw_delivery *delivery, u32 index, const void *data, u32 size)
+{
+	u32 icrc = get_unaligned_le32(data + size - IB_ICRC_BYTES);
+	u16 id = delivery->ip_id;
+
+	if (!delivery->fixed_id && roce_icrc(&delivery->envelope, id + index, data, size) == icrc)
+		return true;
+	if (!index || roce_icrc(&delivery->envelope, id, data, size) != icrc)
+		return false;
+	delivery->fixed_id = true;
+	return true;
+}
+
+static void siw_deliver_packet(struct siw_delivery *delivery, u32 index, const void *data, u32 size)
+{
+	struct siw_roce_link *link;
+	struct roce_packet packet;
+	bool taken = false;
+
+	if (unlikely(!siw_icrc_holds(delivery, index, data, size))) {
+		siw_drop(delivery, SIW_CRC_ERRORS);
+		return;
+	}
+	if (unlikely(!roce_decode(&packet, data, size))) {
+		siw_drop(delivery, SIW_MALFORMED);
+		return;
+	}
+
+	list_for_each_entry_rcu(link, &delivery->port->links, node) {
+		if (!siw_to_link(delivery, link, &packet))
+			continue;
+		siw_count(link->dev, SIW_RX_PACKETS, 1);
+		siw_count(link->dev, SIW_RX_BYTES, size);
+		taken = true;
+		if (packet.qp_number != IB_MULTICAST_QPN)
+			break;
+	}
+	if (unlikely(!taken))
+		siw_drop(delivery, SIW_MISADDRESSED);
+}
+
+/* Like skb_header_pointer(), but with no copy if the bytes are all in one fragment. */
+static const void *siw_skb_bytes(const struct sk_buff *skb, u32 offset, u32 size, void *bounce)
+{
+	const skb_frag_t *frag = skb_shinfo(skb)->frags, *end = frag + skb_shinfo(skb)->nr_frags;
+
+	for (u32 start = skb_headlen(skb); frag < end && start <= offset;
+	     start += skb_frag_size(frag++))
+		if (offset + size <= start + skb_frag_size(frag))
+			return skb_frag_address(frag) + offset - start;
+	return skb_header_pointer(skb, offset, size, bounce);
+}
+
+/* Return whether the headers are as RoCE has them, with no options. */
+static bool siw_delivery_begin(struct siw_delivery *delivery, const struct sock *sk,
+			       const struct sk_buff *skb)
+{
+	struct siw_arrival *arrival = &delivery->arrival;
+
+	delivery->netdev = dev_get_by_index_rcu(sock_net(sk), skb->skb_iif);
+	if (!delivery->netdev)
+		return false;
+	if (delivery->netdev->flags & IFF_LOOPBACK)
+		delivery->netdev = NULL;
+
+	arrival->ifindex = delivery->netdev ? skb->skb_iif : 0;
+	arrival->ip = skb_network_header(skb);
+	arrival->ipv6 = skb->protocol == htons(ETH_P_IPV6);
+	if (skb_network_header_len(skb) !=
+	    (arrival->ipv6 ? sizeof(struct ipv6hdr) : sizeof(struct iphdr)))
+		return false;
+
+	if (arrival->ipv6) {
+		memcpy(&arrival->source, &ipv6_hdr(skb)->saddr, sizeof(union ib_gid));
+		memcpy(&arrival->destination, &ipv6_hdr(skb)->daddr, sizeof(union ib_gid));
+	} else {
+		ipv6_addr_set_v4mapped(ip_hdr(skb)->saddr, (void *)&arrival->source);
+		ipv6_addr_set_v4mapped(ip_hdr(skb)->daddr, (void *)&arrival->destination);
+		delivery->ip_id = ntohs(ip_hdr(skb)->id);
+	}
+	roce_envelope_init(&delivery->envelope, arrival->ip, arrival->ipv6);
+
+	/* Such an IPv6 source would pass for an IPv4 peer. */
+	return skb_frags_readable(skb) &&
+	       !(arrival->ipv6 && ipv6_addr_v4mapped((void *)&arrival->source));
+}
+
+void siw_roce_deliver(const struct sock *sk, const struct sk_buff *skb, void *bounce)
+{
+	u32 segment = skb_shinfo(skb)->gso_size ?: skb->len, offset = 0, index = 0;
+	struct siw_delivery delivery = { .port = sk->sk_user_data };
+	bool sound = siw_delivery_begin(&delivery, sk, skb);
+
+	do {
+		u32 size = min(segment, skb->len - offset);
+		const void *data = NULL;
+
+		if (sound && size >= IB_BTH_BYTES + IB_ICRC_BYTES && size <= ROCE_MAX_PACKET)
+			data = siw_skb_bytes(skb, offset, size, bounce);
+		if (unlikely(!data)) {
+			siw_drop(&delivery, SIW_MALFORMED);
+			break;
+		}
+		siw_deliver_packet(&delivery, index++, data, size);
+		offset += size;
+	} while (offset < skb->len);
+	siw_let_go(&delivery);
+}

@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+/*
+ * One step of sending: after a doorbell or a timer, and after each batch that came.
+ * It runs under the queue pair's lock; a packet for this host is queued, never nested.
+ */
+#include "qp.h"
+
+/* Nothing tells when there is memory again, or room in the interface's queue. */
+void siw_roce_pause(struct siw_roce_qp *rqp, const struct siw_batch *batch)
+{
+	if (batch->starved)
+		siw_count(rqp->base.dev, SIW_MEMORY_WAITS, 1);
+	siw_qp_retry(&rqp->base, &rqp->delay_us);
+}
+
+static bool siw_connected_transmit(struct siw_roce_qp *rqp)
+{
+	struct siw_qp *qp = &rqp->base;
+	struct siw_batch batch;
+	bool more, unpaced;
+
+	siw_batch_begin(&batch, qp, &rqp->path, rqp->peer_number, rqp->ip_id);
+	batch.budget = SIW_ROCE_BUDGET;
+	siw_responder_transmit(rqp, &batch);
+	more = batch.budget <= 0;
+
+	batch.budget = SIW_ROCE_BUDGET;
+	if (!rqp->req.rnr_until && (qp->state == IB_QPS_RTS || qp->state == IB_QPS_SQD))
+		siw_requester_transmit(rqp, &batch);
+	rqp->ip_id = siw_batch_end(&batch);
+	if (unlikely(qp->state == IB_QPS_ERR))
+		return false;
+
+	/* Reliable requests have their window. Nothing else holds back the rest. */
+	unpaced = !siw_roce_reliable(rqp) || rqp->resp.tail != rqp->resp.head;
+	if (unlikely(batch.starved || (batch.congested && unpaced))) {
+		siw_roce_pause(rqp, &batch);
+		return false;
+	}
+	if (unlikely(rqp->req.rnr_until))
+		siw_roce_pause(rqp, &batch);
+	else
+		rqp->delay_us = 0;
+	return more || batch.budget <= 0;
+}
+
+/* Return whether the budget ran out. */
+bool siw_roce_transmit(struct siw_roce_qp *rqp)
+{
+	struct siw_qp *qp = &rqp->base;
+	bool more;
+
+	lockdep_assert_held(&qp->lock);
+
+	if (!siw_roce_receives(qp))
+		return false;
+
+	more = rqp->service == IB_OPCODE_UD ? siw_datagram_transmit(rqp) :
+					      siw_connected_transmit(rqp);
+	siw_sq_complete(qp);
+
+	if (unlikely(rqp->draining) && qp->sq.sent == rqp->req.begun) {
+		rqp->draining = false;
+		if (qp->notify_drained) {
+			qp->events |= BIT(IB_EVENT_SQ_DRAINED);
+			siw_qp_defer(qp);
+		}
+	}
+	return more;
+}
+
+bool siw_roce_step(struct siw_qp *qp)
+{
+	struct siw_roce_qp *rqp = to_siw_roce_qp(qp);
+	bool more;
+
+	siw_qp_lock(qp);
+	if (siw_roce_receives(qp))
+		siw_requester_check_time(rqp);
+	more = siw_roce_transmit(rqp);
+	siw_qp_unlock(qp);
+	return more;
+}

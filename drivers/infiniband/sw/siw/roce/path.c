@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+/* Where packets go: the path of a connected queue pair, or of an address handle. */
+#include <net/route.h>
+#include <rdma/ib_addr.h>
+#include <rdma/ib_cache.h>
+
+#include "link.h"
+#include "path.h"
+#include "verbs/context.h"
+
+#define SIW_AH_NUMBERS	XA_LIMIT(1, SIW_MAX_AH)
+
+/* From any context. The core has looked up the source GID. */
+int siw_path_init(struct siw_path *path, struct siw_device *dev, const struct rdma_ah_attr *attr)
+{
+	const struct ib_global_route *route = rdma_ah_read_grh(attr);
+	const struct in6_addr *destination = (const void *)&route->dgid;
+	struct net_device *netdev;
+
+	if (!(rdma_ah_get_ah_flags(attr) & IB_AH_GRH) || rdma_is_zero_gid(&route->dgid))
+		return -EDESTADDRREQ;
+
+	*path = (struct siw_path) {
+		.source = route->sgid_attr->gid,
+		.destination = route->dgid,
+		.flow_label = route->flow_label & IB_GRH_FLOWLABEL_MASK,
+		.sgid_index = route->sgid_index,
+		.hop_limit = route->hop_limit,
+		.traffic_class = route->traffic_class,
+		.sl = rdma_ah_get_sl(attr),
+		.ipv6 = !ipv6_addr_v4mapped(destination),
+	};
+	if (path->ipv6 == ipv6_addr_v4mapped((void *)&path->source) ||
+	    (path->ipv6 && !IS_ENABLED(CONFIG_IPV6)))
+		return -EAFNOSUPPORT;
+
+	guard(rcu)();
+
+	netdev = rdma_read_gid_attr_ndev_rcu(route->sgid_attr);
+	if (IS_ERR(netdev))
+		return PTR_ERR(netdev);
+	/* The answers would come to a namespace where this link does not listen. */
+	if (!net_eq(dev_net(netdev), dev_net(dev->netdev)))
+		return -EADDRNOTAVAIL;
+
+	path->ifindex = netdev->ifindex;
+	path->local = !path->ipv6 &&
+		      inet_addr_type(dev_net(netdev), destination->s6_addr32[3]) == RTN_LOCAL;
+	return 0;
+}
+
+void siw_path_query(const struct siw_path *path, struct rdma_ah_attr *attr)
+{
+	union ib_gid destination = path->destination;
+
+	attr->type = RDMA_AH_ATTR_TYPE_ROCE;
+	rdma_ah_set_port_num(attr, 1);
+	rdma_ah_set_sl(attr, path->sl);
+	rdma_ah_set_grh(attr, &destination, path->flow_label, path->sgid_index, path->hop_limit,
+			path->traffic_class);
+}
+
+static struct siw_roce_ah *to_siw_roce_ah(struct ib_ah *ibah)
+{
+	return container_of(ibah, struct siw_roce_ah, base.ibah);
+}
+
+static struct xarray *siw_ahs(struct ib_device *ibdev)
+{
+	return &siw_roce_link(to_siw_device(ibdev))->ahs;
+}
+
+/* Copy an address handle's path, since a process may destroy it at any time. */
+bool siw_path_find(struct siw_path *path, const struct ib_pd *pd, u32 ah_number)
+{
+	struct xarray *ahs = siw_ahs(pd->device);
+	struct siw_roce_ah *ah;
+	unsigned long irq;
+	bool found;
+
+	xa_lock_irqsave(ahs, irq);
+	ah = xa_load(ahs, ah_number);
+	found = ah && ah->base.ibah.pd == pd;
+	if (found)
+		*path = ah->path;
+	xa_unlock_irqrestore(ahs, irq);
+	return found;
+}
+
+int siw_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init, struct ib_udata *udata)
+{
+	gfp_t gfp = init->flags & RDMA_CREATE_AH_SLEEPABLE ? GFP_KERNEL : GFP_ATOMIC;
+	struct siw_device *dev = to_siw_device(ibah->device);
+	struct siw_roce_link *link = siw_roce_link(dev);
+	struct siw_roce_ah *ah = to_siw_roce_ah(ibah);
+	struct siw_uresp_create_ah response = {};
+	int err = siw_path_init(&ah->path, dev, init->ah_attr);
+
+	if (err)
+		return err;
+
+	scoped_guard(spinlock_irqsave, &link->ahs.xa_lock)
+		err = __xa_alloc_cyclic(&link->ahs, &ah->base.number, ah, SIW_AH_NUMBERS,
+					&link->next_ah, gfp);
+	if (err < 0)
+		return -ENOMEM;
+
+	response.ah_id = ah->base.number;
+	err = siw_respond(udata, &response, sizeof(response));
+	if (err)
+		siw_destroy_ah(ibah, 0);
+	return err;
+}
+
+int siw_query_ah(struct ib_ah *ibah, struct rdma_ah_attr *attr)
+{
+	siw_path_query(&to_siw_roce_ah(ibah)->path, attr);
+	return 0;
+}
+
+int siw_destroy_ah(struct ib_ah *ibah, u32 flags)
+{
+	struct xarray *ahs = siw_ahs(ibah->device);
+	unsigned long irq;
+
+	xa_lock_irqsave(ahs, irq);
+	__xa_erase(ahs, to_siw_roce_ah(ibah)->base.number);
+	xa_unlock_irqrestore(ahs, irq);
+	return 0;
+}

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause */
+#ifndef SIW_ROCE_PATH_H
+#define SIW_ROCE_PATH_H
+
+#include "verbs/qp.h"
+
+/* An address vector, with nothing in it that needs a reference. */
+struct siw_path {
+	union ib_gid source;
+	union ib_gid destination;
+	int ifindex;		/* of the source GID: the link's interface, or one above it */
+	u32 flow_label;
+	u8 sgid_index;
+	u8 hop_limit;
+	u8 traffic_class;
+	u8 sl;
+	bool ipv6;
+	bool local;		/* an IPv4 address of this host */
+};
+
+struct siw_roce_ah {
+	struct siw_ah base;
+	struct siw_path path;
+};
+
+int siw_path_init(struct siw_path *path, struct siw_device *dev, const struct rdma_ah_attr *attr);
+void siw_path_query(const struct siw_path *path, struct rdma_ah_attr *attr);
+bool siw_path_find(struct siw_path *path, const struct ib_pd *pd, u32 ah_number);
+
+int siw_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init, struct ib_udata *udata);
+int siw_query_ah(struct ib_ah *ibah, struct rdma_ah_attr *attr);
+int siw_destroy_ah(struct ib_ah *ibah, u32 flags);
+
+static inline bool siw_gid_equal(const union ib_gid *a, const union ib_gid *b)
+{
+	return a->global.interface_id == b->global.interface_id &&
+	       a->global.subnet_prefix == b->global.subnet_prefix;
+}
+
+#endif /* SIW_ROCE_PATH_H */

@@ -1,0 +1,279 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+/*
+ * What a reliable requester does about responses, and about their absence. After a
+ * loss it goes back to the first packet that is not acknowledged, with half the window.
+ *
+ * A client's timeout is often a second or more, and a NAK can be lost too. So it also
+ * goes back earlier, at growing intervals. Those probes use up none of the retries.
+ */
+#include "qp.h"
+
+#define SIW_PROBE_MIN_MS	16
+#define SIW_PROBE_MAX		HZ
+/* 268 ms. The peer may be software too, and be kept waiting for a CPU. */
+#define SIW_TIMEOUT_MIN		16
+#define SIW_TIMEOUT_UNIT_NS	4096ULL
+#define SIW_RNR_UNIT_US		10
+
+static unsigned long siw_timeout(const struct siw_roce_qp *rqp)
+{
+	u64 ns = SIW_TIMEOUT_UNIT_NS << max_t(u8, rqp->timeout, SIW_TIMEOUT_MIN);
+
+	return nsecs_to_jiffies(ns) + 1;
+}
+
+/* 1, 2, 3, 4, 6, 8, 12 and so on, and 0 comes last. */
+static u32 siw_rnr_us(u32 code)
+{
+	code = code ?: ROCE_SYNDROME_VALUE + 1;
+	return SIW_RNR_UNIT_US * (((2 + code % 2) << (code / 2)) / 2);
+}
+
+static void siw_requester_arm(struct siw_roce_qp *rqp)
+{
+	struct siw_requester *req = &rqp->req;
+
+	req->probe_at = jiffies + min_t(unsigned long, req->probe, SIW_PROBE_MAX);
+	if (rqp->timeout && time_before(req->deadline, req->probe_at))
+		req->probe_at = req->deadline;
+	timer_reduce(&rqp->timer, req->probe_at);
+}
+
+/* Start to wait for the next progress. */
+void siw_requester_wait(struct siw_roce_qp *rqp)
+{
+	struct siw_requester *req = &rqp->req;
+
+	req->since = jiffies;
+	req->deadline = req->since + siw_timeout(rqp);
+	req->probe = msecs_to_jiffies(SIW_PROBE_MIN_MS) + 1 + req->pace / 4;
+	siw_requester_arm(rqp);
+}
+
+static struct siw_wqe *siw_oldest(struct siw_roce_qp *rqp)
+{
+	return siw_sq_at(&rqp->base.sq, rqp->base.sq.sent);
+}
+
+static u32 siw_wqe_end(const struct siw_roce_qp *rqp, const struct siw_wqe *wqe)
+{
+	return wqe->sequence +
+	       (siw_opcodes[wqe->opcode].local ? 0 : siw_roce_packets(rqp, wqe->length));
+}
+
+/* Hand the requests that need nothing more to the verbs, to complete. */
+void siw_requester_retire(struct siw_roce_qp *rqp)
+{
+	struct siw_requester *req = &rqp->req;
+	struct siw_sq *sq = &rqp->base.sq;
+
+	for (; sq->sent != req->begun; sq->sent++) {
+		if (roce_before(req->acked, siw_wqe_end(rqp, siw_oldest(rqp))))
+			break;
+		if (req->position == sq->sent)
+			req->position++;
+	}
+}
+
+static void siw_go_back(struct siw_roce_qp *rqp)
+{
+	struct siw_requester *req = &rqp->req;
+
+	req->next = req->acked;
+	req->asked = req->acked;
+	req->position = rqp->base.sq.sent;
+	req->reads = 0;
+	req->window = max(req->window / 2, SIW_MIN_WINDOW * SIW_WINDOW_UNIT);
+	req->recovering = true;
+}
+
+/* All that was on its way behind a lost packet tells of that same loss. */
+static void siw_lost(struct siw_roce_qp *rqp)
+{
+	if (!rqp->req.recovering)
+		siw_go_back(rqp);
+}
+
+static void siw_progress(struct siw_roce_qp *rqp, u32 count)
+{
+	struct siw_requester *req = &rqp->req;
+
+	req->acked += count;
+	if (roce_before(req->next, req->acked)) {
+		req->next = req->acked;
+		req->asked = req->acked;
+	}
+	req->window = min(req->window + count, req->max_window);
+	req->retries = 0;
+	req->rnr_retries = 0;
+	req->rnr_until = 0;
+	req->recovering = false;
+	siw_requester_retire(rqp);
+}
+
+/* The peer has all before @end. Return false if that shows that a response is lost. */
+static bool siw_acknowledge(struct siw_roce_qp *rqp, u32 end)
+{
+	struct siw_requester *req = &rqp->req;
+
+	while (req->acked != end) {
+		struct siw_wqe *wqe = siw_oldest(rqp);
+
+		if (siw_opcodes[wqe->opcode].reads) {
+			siw_count(rqp->base.dev, SIW_OUT_OF_SEQUENCE, 1);
+			siw_lost(rqp);
+			return false;
+		}
+		siw_progress(rqp, min(end - req->acked, siw_wqe_end(rqp, wqe) - req->acked));
+	}
+	return true;
+}
+
+static void siw_not_ready(struct siw_roce_qp *rqp, u32 code)
+{
+	struct siw_requester *req = &rqp->req;
+
+	if (req->rnr_until)
+		return;
+
+	siw_count(rqp->base.dev, SIW_RNR_NAKS_RECEIVED, 1);
+	if (rqp->rnr_retry != SIW_RNR_FOREVER && req->rnr_retries++ >= rqp->rnr_retry) {
+		siw_requester_fail(rqp, siw_oldest(rqp), SIW_WC_RNR_RETRY_EXC_ERR);
+		return;
+	}
+
+	siw_go_back(rqp);
+	req->retries = 0;
+	req->rnr_until = ktime_add_us(ktime_get(), siw_rnr_us(code));
+	rqp->delay_us = 0;
+}
+
+/* The responder has failed, so what it has left unanswered stays so. */
+static void siw_denied(struct siw_roce_qp *rqp, u32 psn, enum siw_wc_status status)
+{
+	struct siw_sq *sq = &rqp->base.sq;
+	u32 position = sq->sent;
+
+	while (!roce_before(psn, siw_wqe_end(rqp, siw_sq_at(sq, position))))
+		position++;
+	siw_requester_fail(rqp, siw_sq_at(sq, position), status);
+}
+
+static void siw_nak(struct siw_roce_qp *rqp, u32 psn, u8 syndrome)
+{
+	bool in_order = siw_acknowledge(rqp, psn);
+
+	switch (syndrome) {
+	case ROCE_RNR_NAK ... ROCE_RNR_NAK | ROCE_SYNDROME_VALUE:
+		if (in_order)
+			siw_not_ready(rqp, syndrome & ROCE_SYNDROME_VALUE);
+		break;
+	case ROCE_NAK_SEQUENCE:
+		siw_lost(rqp);
+		break;
+	case ROCE_NAK_INVALID:
+		siw_denied(rqp, psn, SIW_WC_REM_INV_REQ_ERR);
+		break;
+	case ROCE_NAK_ACCESS:
+		siw_denied(rqp, psn, SIW_WC_REM_ACCESS_ERR);
+		break;
+	case ROCE_NAK_OPERATION:
+		siw_denied(rqp, psn, SIW_WC_REM_OP_ERR);
+		break;
+	default:
+		siw_denied(rqp, psn, SIW_WC_BAD_RESP_ERR);
+	}
+}
+
+/* The packet has req->acked, so it answers the oldest request. */
+static enum siw_wc_status siw_place(struct siw_roce_qp *rqp, const struct roce_packet *packet)
+{
+	struct siw_requester *req = &rqp->req;
+	struct siw_qp *qp = &rqp->base;
+	struct siw_wqe *wqe = siw_oldest(rqp);
+	const struct siw_opcode_def *def = &siw_opcodes[wqe->opcode];
+	const struct siw_buffer sink = { wqe->sge, qp->ibqp.pd, IB_ACCESS_LOCAL_WRITE };
+	u32 index = req->acked - wqe->sequence, offset = index << rqp->mtu_shift;
+	u32 size = min(wqe->length - offset, siw_roce_mtu(rqp));
+	const void *data = def->atomic ? &packet->value : packet->payload;
+	bool last = offset + size == wqe->length;
+
+	if (!def->reads || packet->syndrome > ROCE_ACK ||
+	    !(packet->traits & (def->atomic ? ROCE_ORIGINAL : ROCE_READ_DATA)) ||
+	    (!def->atomic && packet->size != size))
+		return SIW_WC_BAD_RESP_ERR;
+	if (siw_key_copy(&qp->grip, &sink, offset, (void *)data, size))
+		return SIW_WC_LOC_PROT_ERR;
+	if (last && wqe->opcode == SIW_OP_READ_LOCAL_INV &&
+	    siw_key_invalidate(&qp->grip, qp->ibqp.pd, wqe->sge->lkey, false))
+		return SIW_WC_LOC_PROT_ERR;
+
+	if ((last || (index + 1) % SIW_READ_PIECE == 0) && req->acked != req->next)
+		req->reads--;
+	if (last)
+		siw_qp_answer_due(qp);
+	WRITE_ONCE(qp->doorbell.heard, true);
+	siw_progress(rqp, 1);
+	return SIW_WC_SUCCESS;
+}
+
+void siw_requester_receive(struct siw_roce_qp *rqp, const struct roce_packet *packet)
+{
+	struct siw_requester *req = &rqp->req;
+	u32 acked = req->acked, psn = roce_psn_widen(packet->psn, acked);
+	enum siw_wc_status status;
+
+	if (psn - acked >= req->high - acked) {
+		siw_count(rqp->base.dev,
+			  roce_before(psn, acked) ? SIW_DUPLICATES : SIW_OUT_OF_SEQUENCE, 1);
+		return;
+	}
+
+	if (packet->opcode != IB_OPCODE_RC_ACKNOWLEDGE) {
+		status = siw_acknowledge(rqp, psn) ? siw_place(rqp, packet) : SIW_WC_SUCCESS;
+		if (status)
+			siw_requester_fail(rqp, siw_oldest(rqp), status);
+	} else if (packet->syndrome > ROCE_ACK) {
+		siw_nak(rqp, psn, packet->syndrome);
+	} else {
+		siw_acknowledge(rqp, psn + 1);
+	}
+
+	/* A burst of responses within one tick would set the same times again. */
+	if (req->acked == acked || !time_after(jiffies, req->since))
+		return;
+	req->pace += min_t(unsigned long, jiffies - req->since, SIW_PROBE_MAX) - req->pace / 8;
+	if (req->acked != req->high)
+		siw_requester_wait(rqp);
+}
+
+void siw_requester_check_time(struct siw_roce_qp *rqp)
+{
+	struct siw_requester *req = &rqp->req;
+
+	if (req->acked == req->high)
+		return;
+
+	if (req->rnr_until) {
+		if (ktime_before(ktime_get(), req->rnr_until))
+			return;
+		req->rnr_until = 0;
+		siw_requester_wait(rqp);
+	}
+	if (time_before(jiffies, req->probe_at)) {
+		timer_reduce(&rqp->timer, req->probe_at);
+		return;
+	}
+
+	if (rqp->timeout && time_after_eq(jiffies, req->deadline)) {
+		siw_count(rqp->base.dev, SIW_TIMEOUTS, 1);
+		if (req->retries++ >= rqp->retry_count) {
+			siw_requester_fail(rqp, siw_oldest(rqp), SIW_WC_RETRY_EXC_ERR);
+			return;
+		}
+		req->deadline = jiffies + siw_timeout(rqp);
+	}
+	req->probe = min_t(unsigned long, 2 * req->probe, SIW_PROBE_MAX);
+	siw_requester_arm(rqp);
+	siw_go_back(rqp);
+}

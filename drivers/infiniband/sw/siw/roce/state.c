@@ -1,0 +1,196 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+/* The states and attributes of a queue pair on RoCE, which are InfiniBand's. */
+#include <rdma/ib_addr.h>
+#include <rdma/rdma_netlink.h>
+
+#include "link.h"
+#include "qp.h"
+
+#define SIW_MAX_TIMER		31
+#define SIW_MAX_RETRIES		7
+#define SIW_MTU_SHIFT(mtu)	((mtu) + 7)
+
+static void siw_roce_timer(struct timer_list *timer)
+{
+	siw_qp_kick(&container_of(timer, struct siw_roce_qp, timer)->base);
+}
+
+void siw_roce_create(struct siw_qp *qp)
+{
+	struct siw_roce_qp *rqp = to_siw_roce_qp(qp);
+
+	if (siw_qp_is_datagram(qp))
+		rqp->service = IB_OPCODE_UD;
+	else
+		rqp->service = qp->ibqp.qp_type == IB_QPT_UC ? IB_OPCODE_UC : IB_OPCODE_RC;
+	rqp->ip_id = get_random_u16();
+	timer_setup(&rqp->timer, siw_roce_timer, 0);
+}
+
+void siw_roce_destroy(struct siw_qp *qp)
+{
+	struct siw_roce_qp *rqp = to_siw_roce_qp(qp);
+
+	siw_port_quiesce(siw_roce_link(qp->dev)->port);
+	timer_shutdown_sync(&rqp->timer);
+	kfree(rqp->resp.answers);
+}
+
+void siw_roce_stop(struct siw_qp *qp)
+{
+	struct siw_roce_qp *rqp = to_siw_roce_qp(qp);
+
+	rqp->draining = false;
+	timer_delete(&rqp->timer);
+}
+
+static bool siw_attributes_valid(struct siw_qp *qp, const struct ib_qp_attr *attr, int mask)
+{
+	u32 mtu = iboe_get_mtu(READ_ONCE(qp->dev->netdev->mtu));
+
+	return !(((mask & IB_QP_PATH_MTU) && !in_range((u32)attr->path_mtu, IB_MTU_256, mtu)) ||
+		 ((mask & IB_QP_DEST_QPN) && attr->dest_qp_num >= IB_MULTICAST_QPN) ||
+		 ((mask & IB_QP_TIMEOUT) && attr->timeout > SIW_MAX_TIMER) ||
+		 ((mask & IB_QP_MIN_RNR_TIMER) && attr->min_rnr_timer > SIW_MAX_TIMER) ||
+		 ((mask & IB_QP_RETRY_CNT) && attr->retry_cnt > SIW_MAX_RETRIES) ||
+		 ((mask & IB_QP_RNR_RETRY) && attr->rnr_retry > SIW_MAX_RETRIES));
+}
+
+static void siw_attributes_take(struct siw_roce_qp *rqp, const struct ib_qp_attr *attr, int mask)
+{
+	struct siw_qp *qp = &rqp->base;
+
+	if (mask & IB_QP_ACCESS_FLAGS)
+		qp->access = attr->qp_access_flags;
+	qp->grip.denied = SIW_ACCESS_REMOTE & ~qp->access;
+	if (mask & IB_QP_QKEY)
+		rqp->qkey = attr->qkey;
+	if (mask & IB_QP_PATH_MTU)
+		rqp->mtu_shift = SIW_MTU_SHIFT(attr->path_mtu);
+	if (mask & IB_QP_DEST_QPN)
+		rqp->peer_number = attr->dest_qp_num;
+	if (mask & IB_QP_TIMEOUT)
+		rqp->timeout = attr->timeout;
+	if (mask & IB_QP_RETRY_CNT)
+		rqp->retry_count = attr->retry_cnt;
+	if (mask & IB_QP_RNR_RETRY)
+		rqp->rnr_retry = attr->rnr_retry;
+	if (mask & IB_QP_MIN_RNR_TIMER)
+		rqp->min_rnr_timer = attr->min_rnr_timer;
+	if (mask & IB_QP_MAX_QP_RD_ATOMIC)
+		qp->max_rd_atomic = attr->max_rd_atomic;
+	if (mask & IB_QP_MAX_DEST_RD_ATOMIC)
+		qp->max_dest_rd_atomic = attr->max_dest_rd_atomic;
+}
+
+/* @fresh is the responder for RTR. It comes back with what is to be freed. */
+static int siw_state_change(struct siw_roce_qp *rqp, const struct ib_qp_attr *attr, int mask,
+			    const struct siw_path *path, struct siw_responder *fresh)
+{
+	struct siw_qp *qp = &rqp->base;
+	enum ib_qp_state from = qp->state, to = mask & IB_QP_STATE ? attr->qp_state : from;
+
+	if (!siw_qp_may_modify(qp, attr, mask) ||
+	    !ib_modify_qp_is_ok(from, to, qp->ibqp.qp_type, mask))
+		return -EINVAL;
+	/* The answers that it keeps stay where they are. */
+	if (to == IB_QPS_SQD && fresh->size > rqp->resp.size)
+		return -EINVAL;
+
+	siw_attributes_take(rqp, attr, mask);
+	if (mask & IB_QP_AV)
+		rqp->path = *path;
+
+	if (to == IB_QPS_RTR) {
+		swap(rqp->resp, *fresh);
+		siw_requester_start(rqp, 0);
+	} else if (to == IB_QPS_RTS && from == IB_QPS_RTR) {
+		siw_requester_start(rqp, attr->sq_psn);
+	} else if (to == IB_QPS_SQD && from == IB_QPS_RTS) {
+		qp->notify_drained = (mask & IB_QP_EN_SQD_ASYNC_NOTIFY) &&
+				     attr->en_sqd_async_notify;
+		rqp->draining = true;
+	}
+
+	siw_qp_enter(qp, to);
+	if (to == IB_QPS_RTS) {
+		rqp->draining = false;
+		siw_qp_kick(qp);
+	}
+	return 0;
+}
+
+int siw_roce_modify(struct siw_qp *qp, struct ib_qp_attr *attr, int mask)
+{
+	struct siw_responder fresh = { .expected = mask & IB_QP_RQ_PSN ? attr->rq_psn : 0 };
+	struct siw_path path;
+	int err;
+
+	if (!siw_attributes_valid(qp, attr, mask))
+		return -EINVAL;
+	if (mask & IB_QP_AV) {
+		err = siw_path_init(&path, qp->dev, &attr->ah_attr);
+		if (err)
+			return err;
+		if (rdma_is_multicast_addr((struct in6_addr *)&path.destination))
+			return -EINVAL;
+	}
+	if ((mask & IB_QP_MAX_DEST_RD_ATOMIC) && attr->max_dest_rd_atomic) {
+		fresh.size = roundup_pow_of_two(attr->max_dest_rd_atomic);
+		fresh.answers = kzalloc_objs(*fresh.answers, fresh.size);
+		if (!fresh.answers)
+			return -ENOMEM;
+	}
+
+	siw_qp_lock(qp);
+	err = siw_state_change(to_siw_roce_qp(qp), attr, mask, &path, &fresh);
+	siw_qp_unlock(qp);
+	kfree(fresh.answers);
+	return err;
+}
+
+void siw_roce_query(struct siw_qp *qp, struct ib_qp_attr *attr)
+{
+	struct siw_roce_qp *rqp = to_siw_roce_qp(qp);
+
+	attr->qkey = rqp->qkey;
+	attr->dest_qp_num = rqp->peer_number;
+	attr->sq_psn = rqp->req.next & ROCE_24_BITS;
+	attr->rq_psn = rqp->resp.expected & ROCE_24_BITS;
+	attr->sq_draining = rqp->draining;
+	attr->timeout = rqp->timeout;
+	attr->retry_cnt = rqp->retry_count;
+	attr->rnr_retry = rqp->rnr_retry;
+	attr->min_rnr_timer = rqp->min_rnr_timer;
+	if (rqp->mtu_shift) {
+		attr->path_mtu = rqp->mtu_shift - SIW_MTU_SHIFT(0);
+		siw_path_query(&rqp->path, &attr->ah_attr);
+	} else {
+		attr->path_mtu = iboe_get_mtu(READ_ONCE(qp->dev->netdev->mtu));
+	}
+}
+
+static int siw_put_gid(struct sk_buff *msg, const char *name, const union ib_gid *gid)
+{
+	char text[sizeof("ffff:ffff:ffff:ffff:ffff:ffff:255.255.255.255")];
+
+	snprintf(text, sizeof(text), "%pI6c", gid);
+	return rdma_nl_put_driver_string(msg, name, text);
+}
+
+int siw_roce_describe(struct siw_qp *qp, struct sk_buff *msg)
+{
+	struct siw_roce_qp *rqp = to_siw_roce_qp(qp);
+	const struct siw_requester *req = &rqp->req;
+
+	if (rqp->service == IB_OPCODE_UD || !siw_roce_receives(qp))
+		return 0;
+
+	return siw_put_gid(msg, "local", &rqp->path.source) ||
+	       siw_put_gid(msg, "remote", &rqp->path.destination) ||
+	       rdma_nl_put_driver_u32(msg, "mtu", siw_roce_mtu(rqp)) ||
+	       rdma_nl_put_driver_u32(msg, "window", req->window / SIW_WINDOW_UNIT) ||
+	       rdma_nl_put_driver_u32(msg, "unacknowledged", req->high - req->acked) ||
+	       rdma_nl_put_driver_u32(msg, "ird", qp->max_dest_rd_atomic) ||
+	       rdma_nl_put_driver_u32(msg, "ord", qp->max_rd_atomic);
+}
