@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
-/* Runs the fuzzer's target on the files that it is given, with any compiler. */
+/* Runs a fuzz target on the files that it is given, with any compiler. */
 #include <stdio.h>
 
-#include "world.h"
+#include "target.h"
 
 int main(int argc, char **argv)
 {

@@ -5,6 +5,7 @@
  */
 #include <stdlib.h>
 
+#include "target.h"
 #include "world.h"
 
 /* The queue pair sends, and gets a receive, each time this much has come. */

@@ -1,59 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
-/*
- * The memory that the fuzzed peer may and may not touch, and the requests that
- * are posted. Each page is an allocation that ends where the grant does, and a
- * region that the peer may not use has none, so AddressSanitizer is the judge.
- */
+/* The queue pair of the iWARP target, and the requests that are posted. */
 #include <stdlib.h>
 
 #include "world.h"
 
-#define FIRST_OFFSET	11
-#define LENGTH		(PAGES * PAGE_SIZE - FIRST_OFFSET - 5)
-#define IOVA		0x40
-#define FILLING		0x5a
 #define DEPTH		8
 #define QP_NUMBER	2
-#define KEY(region)	(((region) + 1) << 8)
-
-#define ALL_RIGHTS	(IB_ACCESS_LOCAL_WRITE | SIW_ACCESS_REMOTE)
-
-/* Only in ALIGNED do the addresses and the memory agree on what is a word. */
-enum { OPEN, LOCAL, READ_ONLY, FAST, NO_RIGHTS, FOREIGN, ALIGNED, WINDOW };
 
 struct world world;
-
-static u32 block_size(int page)
-{
-	return min(LENGTH + FIRST_OFFSET - page * PAGE_SIZE, PAGE_SIZE) - (page ? 0 : FIRST_OFFSET);
-}
-
-static void add_region(int index, u32 access)
-{
-	struct siw_mr *mr = calloc(1, sizeof(*mr) + PAGES * sizeof(*mr->pages));
-
-	*mr = (struct siw_mr) {
-		.pd = index == FOREIGN ? &world.other_pd : &world.pd,
-		.key = index == WINDOW ? 0 : KEY(index),
-		.window = index == WINDOW ? IB_MW_TYPE_2 : 0,
-		.umem = access & IB_ACCESS_MW_BIND ? (void *)&world : NULL,
-		.pages = mr->own_pages,
-		.access = access,
-		.page_shift = PAGE_SHIFT,
-		.first_offset = FIRST_OFFSET,
-		.iova = IOVA + (index == ALIGNED ? FIRST_OFFSET : 0),
-		.length = LENGTH,
-		.max_pages = index == FAST ? PAGES : 0,
-	};
-	for (int page = 0; page < PAGES && (index < NO_RIGHTS || index == ALIGNED); page++) {
-		u8 *block = memset(malloc(block_size(page)), FILLING, block_size(page));
-
-		world.blocks[index][page] = block;
-		mr->pages[page] = (void *)((uintptr_t)block - (page ? 0 : FIRST_OFFSET));
-	}
-	world.regions[index] = mr;
-	world.dev.mrs.slots[index + 1] = mr;
-}
 
 static struct siw_sqe *post(u8 opcode, u16 flags, int region, u32 length)
 {
@@ -128,24 +82,14 @@ void world_create(bool extended)
 
 	memset(&world, 0, sizeof(world));
 	world.dev.counters = &world.counters;
-	world.pd.device = &world.dev.ibdev;
-	world.other_pd.device = &world.dev.ibdev;
+	regions_create(&world.regions, &world.dev);
 	world.conn.dev = &world.dev;
 	world.conn.qp = qp;
 	world.conn.sk = &world.sk;
 
-	add_region(OPEN, ALL_RIGHTS);
-	add_region(LOCAL, IB_ACCESS_LOCAL_WRITE);
-	add_region(READ_ONLY, IB_ACCESS_REMOTE_READ);
-	add_region(FAST, ALL_RIGHTS);
-	add_region(NO_RIGHTS, 0);
-	add_region(FOREIGN, ALL_RIGHTS);
-	add_region(ALIGNED, ALL_RIGHTS | IB_ACCESS_MW_BIND);
-	add_region(WINDOW, 0);
-
 	qp->dev = &world.dev;
-	qp->ibqp.pd = &world.pd;
-	qp->rq.pd = &world.pd;
+	qp->ibqp.pd = &world.regions.pd;
+	qp->rq.pd = &world.regions.pd;
 	qp->sq.cq = &world.cq;
 	qp->rq.cq = &world.cq;
 	qp->grip.qp_number = QP_NUMBER;
@@ -172,19 +116,16 @@ void world_observe(const void *data, size_t size)
 
 void world_destroy(void)
 {
-	assert(world.regions[ALIGNED]->windows == !!world.regions[WINDOW]->key);
 	for (int i = 0; i < REGIONS; i++) {
-		assert(!world.regions[i]->lock);
-		for (int page = 0; page < PAGES && world.blocks[i][page]; page++) {
-			u8 *block = world.blocks[i][page];
+		for (int page = 0; page < PAGES && world.regions.blocks[i][page]; page++) {
+			u8 *block = world.regions.blocks[i][page];
 
 			assert(i != READ_ONLY || (block[0] == FILLING &&
 						  !memcmp(block, block + 1, block_size(page) - 1)));
 			world_observe(block, block_size(page));
-			free(block);
 		}
-		free(world.regions[i]);
 	}
+	regions_destroy(&world.regions);
 	free(world.qp.sq.posted.ring.entries);
 	free(world.qp.sq.active.entries);
 	free(world.qp.rq.posted.ring.entries);

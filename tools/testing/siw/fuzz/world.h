@@ -7,21 +7,17 @@
 #include "verbs/cq.h"
 #include "verbs/srq.h"
 
-#define REGIONS		8
-#define PAGES		4
+#include "regions.h"
 
 /* One connection, its queue pair and its memory. */
 struct world {
 	struct siw_device dev;
 	struct siw_counters counters;
-	struct ib_pd pd;
-	struct ib_pd other_pd;
 	struct siw_cq cq;
 	struct siw_qp qp;
 	struct siw_conn conn;
 	struct sock sk;
-	struct siw_mr *regions[REGIONS];
-	u8 *blocks[REGIONS][PAGES];
+	struct regions regions;
 	u8 *stage;
 
 	/* What the peer has yet to send, at most @piece bytes at a time. */
@@ -46,8 +42,5 @@ void world_create(bool extended);
 void world_post_receive(u32 variant);
 void world_observe(const void *data, size_t size);
 void world_destroy(void);
-
-/* Under the name that libFuzzer calls. */
-int fuzz_one(const u8 *data, size_t size) asm("LLVMFuzzerTestOneInput");
 
 #endif /* SIW_FUZZ_WORLD_H */

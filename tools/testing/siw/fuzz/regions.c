@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+/*
+ * The memory that a fuzzed peer may and may not touch. Each page is an allocation
+ * that ends where the grant does, and a region that the peer may not use has none,
+ * so AddressSanitizer is the judge.
+ */
+#include <stdlib.h>
+
+#include "regions.h"
+
+static void add_region(struct regions *regions, int index, u32 access)
+{
+	struct siw_mr *mr = calloc(1, sizeof(*mr) + 2 * PAGES * sizeof(*mr->pages));
+
+	*mr = (struct siw_mr) {
+		.pd = index == FOREIGN ? &regions->other_pd : &regions->pd,
+		.key = index == WINDOW ? 0 : KEY(index),
+		.window = index == WINDOW ? IB_MW_TYPE_2 : 0,
+		.umem = access & IB_ACCESS_MW_BIND ? (void *)regions : NULL,
+		.pages = mr->own_pages,
+		.access = access,
+		.page_shift = PAGE_SHIFT,
+		.first_offset = FIRST_OFFSET,
+		.iova = IOVA + (index == ALIGNED ? FIRST_OFFSET : 0),
+		.length = LENGTH,
+		.max_pages = index == FAST ? PAGES : 0,
+		/* A fast registration grants the same pages again. */
+		.ibmr = { IOVA, LENGTH, PAGE_SIZE },
+		.prepared_pages = index == FAST ? PAGES : 0,
+		.prepared_offset = FIRST_OFFSET,
+	};
+	for (int page = 0; page < PAGES && (index < NO_RIGHTS || index == ALIGNED); page++) {
+		u8 *block = memset(malloc(block_size(page)), FILLING, block_size(page));
+
+		regions->blocks[index][page] = block;
+		mr->pages[page] = (void *)((uintptr_t)block - (page ? 0 : FIRST_OFFSET));
+		mr->pages[PAGES + page] = mr->pages[page];
+	}
+	regions->mrs[index] = mr;
+	to_siw_device(regions->pd.device)->mrs.slots[index + 1] = mr;
+}
+
+void regions_create(struct regions *regions, struct siw_device *dev)
+{
+	*regions = (struct regions){ { &dev->ibdev }, { &dev->ibdev } };
+	add_region(regions, OPEN, ALL_RIGHTS);
+	add_region(regions, LOCAL, IB_ACCESS_LOCAL_WRITE);
+	add_region(regions, READ_ONLY, IB_ACCESS_REMOTE_READ);
+	add_region(regions, FAST, ALL_RIGHTS);
+	add_region(regions, NO_RIGHTS, 0);
+	add_region(regions, FOREIGN, ALL_RIGHTS);
+	add_region(regions, ALIGNED, ALL_RIGHTS | IB_ACCESS_MW_BIND);
+	add_region(regions, WINDOW, 0);
+}
+
+void regions_destroy(struct regions *regions)
+{
+	assert(regions->mrs[ALIGNED]->windows == !!regions->mrs[WINDOW]->key);
+	for (int i = 0; i < REGIONS; i++) {
+		assert(!regions->mrs[i]->lock);
+		for (int page = 0; page < PAGES; page++)
+			free(regions->blocks[i][page]);
+		free(regions->mrs[i]);
+	}
+}
