@@ -61,6 +61,8 @@ def parse() -> argparse.Namespace:
              "on the lts kernel)")
     add("--rps", action="store_true",
         help="receive from veth on the last CPU, not on the sender's")
+    add("--no-offloads", dest="offloads", action="store_false",
+        help="have the stack split and checksum all that veth carries")
     add("--qps", type=up_to(1024), default=1, metavar="N",
         help="queue pairs, or TCP connections (default: 1)")
     add("--window", type=up_to(16), default=2, metavar="N",
@@ -104,7 +106,7 @@ def make_plan(options: argparse.Namespace, mode: str) -> Plan:
                for name in options.rows},
         milliseconds=options.ms or MILLISECONDS[mode], qps=options.qps,
         window=options.window, deadline=options.deadline,
-        profile=options.profile, rps=options.rps)
+        profile=options.profile, rps=options.rps, offloads=options.offloads)
 
 
 def launcher(options: argparse.Namespace, plan: Plan) -> list[str]:

@@ -101,6 +101,13 @@ class Network:
                     "ip", "netns", "exec", end.name, "sh", "-c", f"echo {mask}"
                     f" >/sys/class/net/{end.name}/queues/rx-0/rps_cpus")
 
+    def turn_offloads_off(self) -> None:
+        """Have veth carry single packets, as a plain interface would."""
+        for end in self._ends:
+            if end.own_netns:
+                self._system.run(*end.inside(
+                    f"ethtool -K {end.name} tx off gso off").split())
+
     def set_mtu(self, mtu: int) -> None:
         """Give the whole path this MTU."""
         if mtu == self._mtu:

@@ -12,7 +12,8 @@ TITLES = {
     "timed": "Timed. Ratios are of time per operation: less is better.",
 }
 # The ratios that a table shows.
-RATIOS = (("ours", "linux"), ("ours", "tcp"), ("provider", "ours"))
+RATIOS = (("ours", "linux"), ("ours", "tcp"), ("provider", "ours"),
+          ("roce", "rxe"))
 BASES = [base for _, base in RATIOS]
 
 

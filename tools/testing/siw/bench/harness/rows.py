@@ -5,9 +5,9 @@ from typing import NamedTuple, Optional, TypedDict
 
 KIB = 1024
 DRIVERS = {"ours": "ours", "provider": "our provider", "linux": "Linux's siw",
-           "rxe": "rxe", "tcp": "TCP"}
-# This driver, with the stock provider and with its own.
-OURS = ("ours", "provider")
+           "roce": "ours on RoCE", "rxe": "rxe", "tcp": "TCP"}
+# This driver: with the stock provider, with its own, and on RoCE.
+OURS = ("ours", "provider", "roce")
 MODES = ("icount", "timed")
 # These start the lines of a session's output that are more than messages.
 MACHINE = "machine: "
@@ -59,7 +59,7 @@ ROWS = {row.name: row for row in (
 
 def drivers_of(row: Row, drivers: list[str]) -> list[str]:
     """Leave out those that cannot do what the row asks."""
-    unfit = {"linux": row.crc, "provider": row.nvme,
+    unfit = {"linux": row.crc, "roce": row.crc, "provider": row.nvme,
              "tcp": row.unit == "calls"}
     return [name for name in drivers if not unfit.get(name)]
 
@@ -77,6 +77,7 @@ class Plan(TypedDict):
     deadline: int
     profile: bool
     rps: bool
+    offloads: bool
 
 
 class Sample(TypedDict):

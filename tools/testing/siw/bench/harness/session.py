@@ -16,7 +16,8 @@ from .rows import MACHINE, MARK, OURS, ROWS, Plan, Row, Sample, drivers_of
 from .system import Failure, Hang, System
 
 # The variable that names the module of each driver called siw.
-MODULES = {"ours": "SIW_KO", "provider": "SIW_KO", "linux": "SIW_PEER_KO"}
+MODULES = {**dict.fromkeys(OURS, "SIW_KO"), "linux": "SIW_PEER_KO"}
+LINK_TYPES = {"roce": "siw_roce", "rxe": "rxe"}
 # Where the load generators of two machines meet; a second pair takes the next.
 MEETING_PORT = 18700
 
@@ -30,9 +31,11 @@ class Session:
         self._rows = [ROWS[name] for name in plan["paths"]]
         self._networks = {path: Network(self._system, stack, path)
                           for path in sorted(set(plan["paths"].values()))}
-        if plan["rps"]:
-            for network in self._networks.values():
+        for network in self._networks.values():
+            if plan["rps"]:
                 network.steer_to_last_cpu()
+            if not plan["offloads"]:
+                network.turn_offloads_off()
         if any(row.nvme for row in self._rows):
             self._target = nvme.Target(self._system, stack)
         self._failed: set[tuple[str, str]] = set()
@@ -60,9 +63,13 @@ class Session:
     def _loaded(self, driver: str) -> Iterator[None]:
         """Keep a driver's module loaded; ours and Linux's share one name."""
         run = self._system.run
+        if driver == "rxe":
+            run("modprobe", "rdma_ucm")
+            # It may hold the UDP port for as long as it is loaded.
+            with self._system.change("modprobe rdma_rxe", "rmmod rdma_rxe"):
+                yield
+            return
         if driver not in MODULES:
-            if driver == "rxe":
-                run("modprobe", "-a", "rdma_ucm", "rdma_rxe")
             yield
             return
         module = os.environ.get(MODULES[driver])
@@ -125,7 +132,7 @@ class Session:
             network.set_mtu(rows[0].mtu)
             if rdma:
                 stack.enter_context(
-                    network.links("siw" if driver in MODULES else driver,
+                    network.links(LINK_TYPES.get(driver, "siw"),
                                   rows[0].crc and driver in OURS))
             target = ("verbs" if rdma else "tcp", address)
             if rows[0].nvme:
