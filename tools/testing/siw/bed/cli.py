@@ -99,7 +99,9 @@ def run_tests(options: argparse.Namespace) -> Tally:
     names = [options.kernel] if options.kernel else list(kernels.SUITES)
     if not options.kernel and os.environ.get("SIW_SLOW") == "1":
         names.append(kernels.DEBUG)
-    if tests == [interop.TEST]:
+    if os.environ.get("SIW_SLOW") == "1":
+        setup.install_slow_packages()
+    if set(tests) <= set(interop.TESTS):
         names = interop.choose(names)
     machines = [prepare(options, name) for name in names]
     say(f"Testing on {', '.join(each.kernel.release for each in machines)}")

@@ -15,6 +15,8 @@ from .session import Session, deadline
 Item = TypeVar("Item")
 
 TEST = "interop"
+# Each test, with the peer's type of link.
+TESTS = {TEST: "siw", f"{TEST}@roce": "rxe"}
 # Takes the role, the last digit of each machine's address, and a command.
 JOIN = """
 export SIW_ROLE=$1 SIW_NETDEV=eth0
@@ -51,13 +53,13 @@ def run_on_both(machine: Machine, driver: str, command: Sequence[str],
     return result if result.status or result.problem else server.get()
 
 
-def run(machine: Machine, driver: str) -> Session:
-    """Run the test, with Linux's siw in the far guest; return our session."""
+def run(machine: Machine, driver: str, name: str) -> Session:
+    """Run a test, with Linux's driver in the far guest; return our session."""
     near, far = socket.socketpair()
     # A clock that leaps while its guest waits would time the other one out.
     machine = replace(machine, icount=False)
     ours = Session(replace(machine, cpus=1, cable=near, suffix="-interop"),
-                   driver, [TEST], join("ours", 1, 2))
+                   driver, [name], join("ours", 1, 2))
     peer = replace(machine, kernel=machine.kernel.stock, cpus=1, cable=far,
                    suffix="-peer")
     # The peer must be as patient as our kernel is slow, and run its cases.
@@ -66,6 +68,7 @@ def run(machine: Machine, driver: str) -> Session:
     with near, far, ThreadPool(1) as pool:
         pending = pool.apply_async(job.run, (
             peer, "linux", [*join("peer", 2, 1), "env", *pace,
+                            f"SIW_TYPE={TESTS[name]}",
                             f"{SELFTESTS}/{TEST}.sh"],
             deadline(machine), lines.append))
         ours.run()

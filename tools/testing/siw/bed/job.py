@@ -50,7 +50,7 @@ def modprobe_rules(module: Path) -> str:
     return (f"install siw modprobe -a rdma_ucm {needs} && "
             f"insmod {module} $CMDLINE_OPTS\n"
             "remove siw rmmod siw\n"
-            "alias rdma-link-siw siw\n")
+            "alias rdma-link-siw* siw\n")
 
 
 def pace(slowdown: int) -> dict[str, str]:

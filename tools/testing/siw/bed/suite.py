@@ -14,11 +14,21 @@ from .session import Session
 
 # These poll at both ends, or race, so each processor needs a core of its own.
 BUSY = ("direct_programs", "ext_doorbell", "ext_programs", "perftest",
-        "programs", "verbs_race")
+        "programs", "roce_programs", "verbs_race")
 # On stock kernels these run a second time, as NAME@ours, with our provider.
 BOTH_PROVIDERS = ("direct", "direct_programs", "perftest", "programs",
-                  "pyverbs", "rdmacm", "rping", "verbs_*")
+                  "pyverbs", "rdmacm", "roce_requester", "rping", "verbs_*")
 OURS = "@ours"
+# These run on RoCE links too, as NAME@roce: the first always, the rest in a
+# slow run or by name.
+BOTH_TYPES = ("nvme", "rping", "verbs_transfer")
+BOTH_TYPES_SLOW = (
+    "bad_rings", "bad_user", "churn_nvme", "churn_removal", "direct_programs",
+    "ext_atomic", "ext_doorbell", "ext_immediate", "ext_memory", "ext_queues",
+    "ext_rings", "interop", "iser", "kernel_verbs", "net_exclusive", "nfs",
+    "perftest", "rdmacm", "srp", "verbs_cq", "verbs_huge", "verbs_model",
+    "verbs_order", "verbs_protection", "verbs_qp", "verbs_srq")
+ROCE = "@roce"
 # This one waits for all namespaces to go, and a closing socket keeps its own.
 FIRST = "net_exclusive"
 # This one judges all that ran before it in the same guest.
@@ -31,20 +41,26 @@ def select(wanted: Sequence[str]) -> list[str]:
              output("make", "-s", "-C", SELFTESTS, "list").split()]
     known += [name + OURS for pattern in BOTH_PROVIDERS
               for name in matching(known, pattern)]
+    known += [name + ROCE for name in BOTH_TYPES]
+    slow = [name + ROCE for name in BOTH_TYPES_SLOW]
+    if wanted or os.environ.get("SIW_SLOW") == "1":
+        known += slow
     names = []
     for pattern in wanted:
         if not (found := matching(known, pattern.removesuffix(".sh"))):
             raise Failure(f"no test {pattern}; there are: {' '.join(known)}")
         names += found
-    return sorted(names or known,
-                  key=lambda name: (name == LAST, name != FIRST))
+    return sorted(names or known, key=lambda name: (
+        name == LAST, not name.startswith(FIRST)))
 
 
 def share(names: list[str], number: int, count: int) -> list[str]:
-    """Return one machine's tests. Only a slow run repeats NAME@ours on all."""
+    """Return one machine's tests. Some run on all only in a slow run."""
     if os.environ.get("SIW_SLOW") == "1":
         return names
-    reruns = [name for name in names if name.endswith(OURS)]
+    # In this order, a test's two providers fall to different machines.
+    reruns = sorted(name for name in names if "@" in name
+                    or name + OURS in names or name.startswith("roce_"))
     return [name for name in names
             if name not in reruns or name in reruns[number::count]]
 
@@ -64,8 +80,8 @@ def run_shared_out(machine: Machine, driver: str,
     """Run tests in as many guests as there are cores, each ending in LAST."""
     names = [name for name in names if name != LAST and OURS not in name]
     # Setting up takes longer than most tests do, so the C tests share links.
-    sharing = [name for name in names
-               if "lib_verbs" in (SELFTESTS / f"{name}.sh").read_text()]
+    sharing = [name for name in names if ROCE not in name
+               and "lib_verbs" in (SELFTESTS / f"{name}.sh").read_text()]
     names.sort(key=lambda name: name not in sharing)
     count = max(1, min(len(os.sched_getaffinity(0)), len(names)))
     sessions = [Session(replace(machine, suffix=f"-{number + 1}"), driver,
@@ -78,11 +94,11 @@ def run_shared_out(machine: Machine, driver: str,
 
 def run(machines: list[Machine], driver: str, names: list[str]) -> tap.Tally:
     """Run tests on each machine, and count their cases."""
-    single = [name for name in names if name != interop.TEST]
+    single = [name for name in names if name not in interop.TESTS]
     stock = [each for each in machines if each.kernel.name != kernels.DEBUG]
     # Setting tests apart costs a boot, which one kernel alone need not pay.
     busy = [name for name in single
-            if name.removesuffix(OURS) in BUSY and len(stock) > 1]
+            if name.partition("@")[0] in BUSY and len(stock) > 1]
     light = [name for name in single if name not in busy]
     sessions = run_side_by_side(stock, driver, light, 1)
     sessions += run_side_by_side(interop.choose(stock), driver, busy,
@@ -90,9 +106,9 @@ def run(machines: list[Machine], driver: str, names: list[str]) -> tap.Tally:
     for machine in machines:
         if single and machine not in stock:
             sessions += run_shared_out(machine, driver, single)
-    if interop.TEST in names:
-        sessions += [interop.run(machine, driver)
-                     for machine in interop.choose(machines)]
+    sessions += [interop.run(machine, driver, name)
+                 for name in names if name in interop.TESTS
+                 for machine in interop.choose(machines)]
 
     total = tap.Tally()
     for session in sessions:

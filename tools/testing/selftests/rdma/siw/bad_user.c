@@ -289,7 +289,7 @@ static void kernel_region(void)
 
 static const struct test_case cases[] = {
 	CASE(locked_memory),
-	CASE(other_users_queue_pair),
+	CASE(other_users_queue_pair, .obstacle = needs_iwarp),
 	CASE(other_process_region),
 	CASE(kernel_region),
 };

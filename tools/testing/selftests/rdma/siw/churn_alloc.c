@@ -201,6 +201,7 @@ static void direct_round(int number)
 	if (!direct_worked)
 		direct_rtr(client, server);
 	direct_rtr(server, client);
+	direct_rts(server);
 	POST(server, .opcode = IBV_WR_RDMA_READ, .id = 1);
 	expect_done(server, 1, IBV_WR_RDMA_READ);
 }

@@ -107,8 +107,8 @@ static void start_load(void)
 static void interrupt(const char *command, int times)
 {
 	const char *counter =
-		text_of("/sys/class/infiniband/%s/ports/1/hw_counters/connections",
-			getenv("SIW_SERVER_LINK"));
+		text_of("/sys/class/infiniband/%s/ports/1/%s", getenv("SIW_SERVER_LINK"),
+			on_roce() ? "cm_rx_msgs/rtu" : "hw_counters/connections");
 
 	for (int i = 0; i < times; i++) {
 		long connections = churn_read(counter, "");
@@ -139,6 +139,8 @@ static const char *without_socket_killing(void)
 	char command[96];
 	bool killed;
 
+	if (on_roce())
+		return needs_iwarp();
 	CHECK_EQ(listen(fd, 1), 0);
 	snprintf(command, sizeof(command), "[ -n \"$(ss -HKtln src $SIW_SERVER_ADDR:%d)\" ]",
 		 ntohs(((struct sockaddr_in *)&addr)->sin_port));

@@ -73,9 +73,14 @@ static void *pump(void *unused)
 
 static void start_traffic(void)
 {
+	struct end *client = client_new(server_addr(), NULL);
 	struct buf *far = buf_new(CLIENT, BURST_LEN);
+	/* Half a second. On RoCE, only its retries tell the client that the server has gone. */
+	__u8 timeout = 17;
 
-	scene.pair = pair_new(NULL, NULL);
+	CHECK_EQ(rdma_set_option(client->id, RDMA_OPTION_ID, RDMA_OPTION_ID_ACK_TIMEOUT, &timeout,
+				 sizeof(timeout)), 0);
+	scene.pair = pair_from(client, NULL);
 	direct_rtr(direct_new(CLIENT, NULL), scene.pair.server);
 	direct_rtr(direct_new(SERVER, NULL), scene.pair.client);
 	scene.source = buf_new(CLIENT, PUMP_LEN + PUMP_SHIFTS);
@@ -97,12 +102,13 @@ static void start_traffic(void)
 /* From here on nothing touches the server's memory, and the client hears of the end. */
 static void expect_cut_off(void)
 {
-	enum rdma_cm_event_type event;
-
 	scribble(whole(scene.target));
 	scribble(whole(scene.burst));
-	event = next_cm_event(scene.pair.client);
-	CHECK(event == RDMA_CM_EVENT_DISCONNECTED || event == RDMA_CM_EVENT_DEVICE_REMOVAL);
+	if (!on_roce()) {
+		enum rdma_cm_event_type event = next_cm_event(scene.pair.client);
+
+		CHECK(event == RDMA_CM_EVENT_DISCONNECTED || event == RDMA_CM_EVENT_DEVICE_REMOVAL);
+	}
 	CHECK_EQ(pthread_join(scene.pump, NULL), 0);
 	buf_check(scene.target);
 	buf_check(scene.burst);
@@ -184,7 +190,7 @@ static void add_doomed_network(void)
 	      "host() {\n"
 	      "printf '%s\\n' \"address add $2/24 dev $1\" \"link set $1 up\" |\n"
 	      "ip -netns $1 -batch -\n"
-	      "ip netns exec $1 rdma link add $1 type siw netdev $1\n"
+	      "ip netns exec $1 rdma link add $1 type $SIW_TYPE netdev $1\n"
 	      "}\n"
 	      "host $c $SIW_CLIENT_ADDR; host $s $SIW_SERVER_ADDR");
 }
@@ -297,7 +303,7 @@ static void unload(void)
 static void reload(void)
 {
 	shell("modprobe siw");
-	admin_run_both("rdma link add $LINK type siw netdev $NETDEV");
+	admin_run_both("rdma link add $LINK type $SIW_TYPE netdev $NETDEV");
 }
 
 /* No bystander could survive this. */

@@ -173,11 +173,11 @@ static void to_the_stock_provider(int writes)
 static const struct test_case cases[] = {
 	CASES(managed, kind_name, 2),
 	CASES(direct, kind_name, 2),
-	CASES(with_srq_and_crc, kind_name, 2),
+	CASES(with_srq_and_crc, kind_name, 2, .obstacle = needs_iwarp),
 	CASES(waits_for_a_receive, kind_name, 2),
 	CASES(solicited, kind_name, 2),
 	CASE(refused_write_reports_nothing),
-	CASES(to_the_stock_provider, kind_name, 2),
+	CASES(to_the_stock_provider, kind_name, 2, .obstacle = needs_iwarp),
 };
 
 int main(int argc, char **argv)

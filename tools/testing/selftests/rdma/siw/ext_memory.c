@@ -416,7 +416,7 @@ static const struct test_case cases[] = {
 	CASE(freed_while_binding),
 	CASE(reregistered),
 	CASE(reregistered_while_binding),
-	CASE(local_requests_without_a_peer),
+	CASE(local_requests_without_a_peer, .obstacle = needs_iwarp),
 };
 
 int main(int argc, char **argv)

@@ -5,15 +5,20 @@
 # keep in step over a TCP connection. A case passes only if it does at both ends.
 #
 # SIW_ROLE		"ours" on the machine with this driver, "peer" on the other
+# SIW_TYPE		of the link: siw at both ends, or siw_roce and rxe
 # SIW_NETDEV		the interface to add a link on
 # SIW_LOCAL_ADDR	its IPv4 address
 # SIW_REMOTE_ADDR	the other machine's
 
+# Datagrams and atomics need it.
+[ "${SIW_TYPE-}" != siw_roce ] || export SIW_PROVIDER=ours
 source "$(dirname "$0")/lib.sh"
 source "$(dirname "$0")/lib_nvme.sh"
 
 LINK=siw_interop
 CONTROL_PORT=18600
+IPV4_GID='^0000:.*:ffff:.*'
+LINK_LOCAL_GID='^fe80:.*'
 HASTY_CLIENT="its second connect does not wait for so slow a server to listen"
 
 port=$CONTROL_PORT
@@ -109,7 +114,10 @@ rping_client()
 # perftest PROGRAM SIZE ITERATIONS OPTION...
 perftest()
 {
-	in_netns "" "$1" --size "$2" --iters "$3" --rdma_cm --CPU-freq \
+	local size=(--size "$2")
+
+	[[ $1 != *atomic* ]] || size=()
+	in_netns "" "$1" "${size[@]}" --iters "$3" --rdma_cm --CPU-freq \
 		--ib-dev $LINK --port $port "${@:4}"
 }
 
@@ -122,6 +130,22 @@ perftest_client()
 {
 	perftest "$@" "$SIW_REMOTE_ADDR" >"$SIW_TMP/client" &&
 		grep -E "^ *$2 +$3 " "$SIW_TMP/client"
+}
+
+# pingpong_server PROGRAM SIZE GID [ADDRESS]: -c has the server check the data.
+pingpong_server()
+{
+	local gid
+
+	gid=$(gid_index $LINK "$3") &&
+		in_netns "" "$1" -d $LINK -g "$gid" -p $port -s "$2" -n 32 -c "${@:4}" \
+			>"$SIW_TMP/pingpong" &&
+		grep "^32 iters in" "$SIW_TMP/pingpong" && ! grep "invalid data" "$SIW_TMP/pingpong"
+}
+
+pingpong_client()
+{
+	pingpong_server "$@" "$SIW_REMOTE_ADDR"
 }
 
 # Writes blocks of 512 B to 256 KiB to the other machine's disk, and checks them.
@@ -149,7 +173,7 @@ negotiated()
 nvme_of()
 {
 	SIW_SERVER_ADDR=$SIW_REMOTE_ADDR only_on "$1" nvme_connect &&
-		only_on ours negotiated "$2" &&
+		{ on_roce || only_on ours negotiated "$2"; } &&
 		only_on "$1" nvme_write_and_verify
 	local status=$?
 
@@ -162,7 +186,8 @@ no_errors_counted()
 
 	counters=$(rdma statistic show link $LINK/1) && echo "$counters" &&
 		[[ $counters =~ crc_errors\ 0 ]] &&
-		[[ ! $counters =~ (crc|protocol|access|length|handshake)_errors\ [1-9] ]]
+		[[ ! $counters =~ (crc|protocol|access|length|handshake)_errors\ [1-9] ]] &&
+		[[ ! $counters =~ malformed\ [1-9] ]]
 }
 
 [ -n "${SIW_ROLE-}" ] || tap_skip_all "needs two machines: set SIW_ROLE on each"
@@ -197,10 +222,27 @@ for server in peer ours; do
 			across $server perftest_{server,client} "$program" 2 20
 	done
 	tap_case "$way: NVMe-oF" nvme_of "${other[$server]}" 0
+	on_roce || continue
+	for kind in rc:10000 uc:10000 ud:1000; do
+		program=ibv_${kind%:*}_pingpong
+		tap_case "$way: $program" \
+			across $server pingpong_{server,client} "$program" "${kind#*:}" "$IPV4_GID"
+	done
+	tap_case "$way: ibv_rc_pingpong on IPv6" \
+		across $server pingpong_{server,client} ibv_rc_pingpong 10000 "$LINK_LOCAL_GID"
+	if [[ $server = ours && ${SIW_SMALL-} = 1 ]]; then
+		tap_skip "$way: ib_atomic_bw" "$HASTY_CLIENT"
+		continue
+	fi
+	for kind in FETCH_AND_ADD CMP_AND_SWAP; do
+		tap_case "$way: ib_atomic_bw, $kind" \
+			across $server perftest_{server,client} ib_atomic_bw 8 50 -A $kind
+	done
 done
 
-must only_on ours put /sys/class/infiniband/$LINK/settings/crc 1
+on_roce || must only_on ours put /sys/class/infiniband/$LINK/settings/crc 1
 for server in peer ours; do
+	! on_roce || break
 	way="${other[$server]} to $server, with CRC"
 	tap_case "$way: rping" across $server rping_{server,client} 65535 5
 	tap_case "$way: NVMe-oF" nvme_of "${other[$server]}" 1

@@ -5,14 +5,15 @@
 # test on. A test calls siw_setup or siw_setup_local, then tap_case for each
 # case, then tap_end.
 #
+# SIW_TYPE	type of the links: siw, siw_roce, or a peer's rxe
 # SIW_MTU	MTU of the interfaces (1500)
 # SIW_SLOW	1 adds the slow cases
 # SIW_SMALL	1 shrinks what takes a debug kernel too long
 # SIW_WAIT	seconds that any one program or wait may take (90; slow: 300)
 
 [ "${SIW_SLOW-}" != 1 ] || : "${SIW_WAIT:=300}"
-: "${SIW_MTU:=1500}" "${SIW_WAIT:=90}"
-export SIW_MTU
+: "${SIW_TYPE:=siw}" "${SIW_MTU:=1500}" "${SIW_WAIT:=90}"
+export SIW_TYPE SIW_MTU
 
 source "$(dirname "${BASH_SOURCE[0]}")/lib_provider.sh"
 
@@ -133,9 +134,16 @@ on_client()
 	in_netns "${SIW_CLIENT_NETNS-}" "$@"
 }
 
+on_roce()
+{
+	[ "$SIW_TYPE" != siw ]
+}
+
+# On RoCE the connection manager listens with no socket.
 listening_or_dead()
 {
-	[ ! -d "/proc/$2" ] || prints LISTEN on_server ss -Hltn "sport = :$1"
+	[ ! -d "/proc/$2" ] || prints LISTEN on_server ss -Hltn "sport = :$1" ||
+		{ on_roce && prints ":$1 " on_server rdma resource show cm_id state LISTEN; }
 }
 
 # wait_for_listener PORT [PID]: waits until the server's side listens there,
@@ -176,7 +184,7 @@ siw_load()
 {
 	[ $EUID = 0 ] || tap_skip_all "needs root"
 	must modprobe rdma_ucm
-	[ -d /sys/module/siw ] && return
+	[[ $SIW_TYPE = rxe || -d /sys/module/siw ]] && return
 	must modprobe siw
 	defer modprobe -r siw
 }
@@ -184,8 +192,17 @@ siw_load()
 # siw_link_add NETNS LINK NETDEV: adds a link, which must delete at the end.
 siw_link_add()
 {
-	must in_netns "$1" rdma link add "$2" type siw netdev "$3"
+	must in_netns "$1" rdma link add "$2" type "$SIW_TYPE" netdev "$3"
 	defer in_netns "$1" rdma link delete "$2"
+}
+
+# gid_index LINK PATTERN: of the first GID that, as sysfs has it, ends so.
+gid_index()
+{
+	local file
+
+	file=$(grep -ls -- "$2\$" /sys/class/infiniband/"$1"/ports/1/gids/? | head -1)
+	[ -n "$file" ] && echo "${file##*/}"
 }
 
 # netdev_up NETNS NETDEV IPV4 IPV6

@@ -91,9 +91,10 @@ void admin_set_segment_framing(void)
 void admin_expect_nothing_left(void)
 {
 	static const char idle[] =
-		"case $(rdma resource show $LINK) in *'pd 0 cq 0 qp 0 cm_id 0 mr 0'*) ;;"
+		"case $(rdma resource show $LINK) in *\"pd $GSI cq $GSI qp $GSI cm_id 0 mr 0\"*) ;;"
 		"*) false; esac && open=$(ss -Ht state all exclude time-wait) && [ -z \"$open\" ]";
 
+	CHECK_EQ(setenv("GSI", on_roce() ? "1" : "0", true), 0);
 	admin_wait(SERVER, idle);
 	admin_wait(CLIENT, idle);
 }

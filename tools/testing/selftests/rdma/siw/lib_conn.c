@@ -41,14 +41,34 @@ void expect_private_data(const struct end *end, const void *data, size_t len)
 	CHECK(!memcmp(end->private_data, data, len));
 }
 
+static bool knows_it_is_down(struct end *end)
+{
+	return qp_query(end->qp).qp_state == IBV_QPS_ERR || is_readable(end->id->channel->fd);
+}
+
 void expect_down(struct end *end)
 {
+	struct wait wait = {};
+
+	if (on_roce()) {
+		while (!knows_it_is_down(end))
+			CHECK(keep_waiting(&wait));
+		end_disconnect(end);
+	}
 	expect_cm_event(end, RDMA_CM_EVENT_DISCONNECTED);
 	CHECK_EQ(qp_query(end->qp).qp_state, IBV_QPS_ERR);
 }
 
 void expect_both_down(struct pair pair)
 {
+	struct wait wait = {};
+
+	if (on_roce()) {
+		while (!knows_it_is_down(pair.client) && !knows_it_is_down(pair.server))
+			CHECK(keep_waiting(&wait));
+		end_disconnect(pair.client);
+		end_disconnect(pair.server);
+	}
 	expect_down(pair.client);
 	expect_down(pair.server);
 }
@@ -73,7 +93,10 @@ void qp_move(struct ibv_qp *qp, enum ibv_qp_state state)
 
 void end_disconnect(struct end *end)
 {
-	CHECK_EQ(rdma_disconnect(end->id), 0);
+	/* InfiniBand's connection manager refuses a second call. */
+	if (!end->disconnected || !on_roce())
+		CHECK_EQ(rdma_disconnect(end->id), 0);
+	end->disconnected = true;
 }
 
 void end_destroy(struct end *end)
@@ -142,6 +165,8 @@ static struct rdma_conn_param conn_param(const struct end *end)
 		.private_data_len = end->opts.private_len,
 		.initiator_depth = end->opts.ord,
 		.responder_resources = end->opts.ird,
+		.retry_count = 7,
+		.rnr_retry_count = 7,
 	};
 }
 
@@ -227,6 +252,14 @@ void expect_no_request(void)
 	CHECK(!is_readable(listener->channel->fd));
 }
 
+/* The connection manager asks for the longest, 655 ms. */
+static void shorten_rnr_timer(struct end *end)
+{
+	struct ibv_qp_attr attr = { .min_rnr_timer = RNR_TIMER };
+
+	CHECK_EQ(ibv_modify_qp(end->qp, &attr, IBV_QP_MIN_RNR_TIMER), 0);
+}
+
 struct pair pair_from(struct end *client, const struct end_opts *server)
 {
 	struct pair pair = { .client = client };
@@ -236,6 +269,10 @@ struct pair pair_from(struct end *client, const struct end_opts *server)
 	server_accept(pair.server);
 	expect_cm_event(pair.client, RDMA_CM_EVENT_ESTABLISHED);
 	expect_cm_event(pair.server, RDMA_CM_EVENT_ESTABLISHED);
+	if (on_roce()) {
+		shorten_rnr_timer(pair.client);
+		shorten_rnr_timer(pair.server);
+	}
 	return pair;
 }
 

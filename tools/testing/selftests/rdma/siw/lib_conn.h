@@ -12,6 +12,7 @@
 #define MAX_PRIVATE	255
 #define DEFAULT_DEPTH	64
 #define DEFAULT_READS	8
+#define RNR_TIMER	12	/* 0.64 ms */
 
 /* Zero stands for the default, and so does a null pointer to the whole. */
 struct end_opts {
@@ -39,6 +40,7 @@ struct end {
 	struct ibv_qp *qp;
 	struct ibv_cq *send_cq;
 	struct ibv_cq *recv_cq;
+	bool disconnected;
 	/* The latest event, and a copy of its private data. */
 	struct rdma_cm_event event;
 	__u8 private_data[MAX_PRIVATE];
@@ -78,7 +80,10 @@ enum rdma_cm_event_type next_cm_event(struct end *end);
 void expect_cm_event(struct end *end, enum rdma_cm_event_type type);
 void expect_private_data(const struct end *end, const void *data, size_t len);
 
-/* Waits for the end of the connection, which leaves the QP in the error state. */
+/*
+ * Waits for the end of the connection, which leaves the QP in the error state. On RoCE,
+ * an end that fails or hears of a disconnect has to disconnect too, and does so here.
+ */
 void expect_down(struct end *end);
 void expect_both_down(struct pair pair);
 

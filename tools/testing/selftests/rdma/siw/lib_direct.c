@@ -80,6 +80,7 @@ struct ibv_qp_attr direct_rtr_attr(const struct end *end, union ibv_gid own, uni
 		.path_mtu = IBV_MTU_1024,
 		.dest_qp_num = number,
 		.max_dest_rd_atomic = end->opts.ird,
+		.min_rnr_timer = RNR_TIMER,
 		.ah_attr = {
 			.is_global = 1,
 			.port_num = PORT,
@@ -106,8 +107,7 @@ void direct_rts(struct end *end)
 		.max_rd_atomic = end->opts.ord,
 	};
 
-	CHECK_EQ(ibv_modify_qp(end->qp, &attr, IBV_QP_STATE | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT |
-			       IBV_QP_RNR_RETRY | IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC), 0);
+	CHECK_EQ(ibv_modify_qp(end->qp, &attr, RTS_MASK), 0);
 }
 
 struct pair direct_join(struct end *client, struct end *server)

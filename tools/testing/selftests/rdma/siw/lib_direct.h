@@ -8,6 +8,8 @@
 
 #define RTR_MASK (IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN | \
 		  IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER)
+#define RTS_MASK (IBV_QP_STATE | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | \
+		  IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC)
 
 union ibv_gid gid_of(const char *address);
 union ibv_gid host_gid(enum side side);

@@ -33,6 +33,16 @@ bool own_provider(void)
 	return !strcmp(getenv("SIW_PROVIDER") ?: "", "ours");
 }
 
+bool on_roce(void)
+{
+	return !strcmp(getenv("SIW_TYPE") ?: "", "siw_roce");
+}
+
+const char *needs_iwarp(void)
+{
+	return on_roce() ? "it rests on what iWARP does" : NULL;
+}
+
 struct sockaddr_storage host_addr(enum side side)
 {
 	const struct addrinfo hints = { .ai_flags = AI_NUMERICHOST };

@@ -103,7 +103,9 @@ bool lean_create_qp(struct lean_end *end)
 	return true;
 }
 
-static struct rdma_conn_param depths = { .initiator_depth = READS, .responder_resources = READS };
+static struct rdma_conn_param depths = {
+	.initiator_depth = READS, .responder_resources = READS, .retry_count = 7,
+};
 
 bool lean_connect(struct lean_end *client)
 {

@@ -157,10 +157,10 @@ files_survive()
 			"$tree" "$copy" -- "$@"
 }
 
-# queue_pairs_gone: no queue pair is left on the link.
+# queue_pairs_gone: no connection's queue pair is left on the link.
 queue_pairs_gone()
 {
-	prints '^$' rdma resource show qp link "$SIW_SERVER_LINK/1"
+	prints '^$' rdma resource show qp link "$SIW_SERVER_LINK/1" type RC
 }
 
 # has_srq: the link has a shared receive queue.

@@ -112,15 +112,25 @@ interrupt_load()
 
 	for ((i = 0; i < $1; i++)); do
 		wait_until sent_since "$(local_counter tx_bytes)" $MIB &&
-			connections=$(local_counter connections) && "${@:2}" &&
+			connections=$(connections) && "${@:2}" &&
 			wait_until connected_since "$connections" || return
 	done
 	wait_until sent_since "$(local_counter tx_bytes)" $((4 * MIB))
 }
 
+# On RoCE only the connection manager counts them.
+connections()
+{
+	if on_roce; then
+		cat "/sys/class/infiniband/$SIW_SERVER_LINK/ports/1/cm_rx_msgs/rtu"
+	else
+		local_counter connections
+	fi
+}
+
 connected_since()
 {
-	(($(local_counter connections) > $1))
+	(($(connections) > $1))
 }
 
 # under_load ROUNDS COMMAND...: fio sees no error and no wrong data meanwhile.

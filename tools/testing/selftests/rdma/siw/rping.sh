@@ -26,14 +26,20 @@ ping_pong_on_lo()
 }
 
 siw_setup_network
-siw_link_add "$SIW_SERVER_NETNS" siw_lo lo
-tap_case "IPv4 on lo" ping_pong_on_lo 127.0.0.1 65535 10
-tap_case "IPv6 on lo" ping_pong_on_lo ::1 64 10
+if ! on_roce; then
+	siw_link_add "$SIW_SERVER_NETNS" siw_lo lo
+	tap_case "IPv4 on lo" ping_pong_on_lo 127.0.0.1 65535 10
+	tap_case "IPv6 on lo" ping_pong_on_lo ::1 64 10
+fi
 
 siw_setup_links
 tap_case "IPv4, 64 B" ping_pong "$SIW_SERVER_ADDR" 64 100
 tap_case "IPv4, 65535 B" ping_pong "$SIW_SERVER_ADDR" 65535 10
 tap_case "IPv6, 4001 B" ping_pong "$SIW_SERVER_ADDR6" 4001 10
-tap_case "on lo, beside other links" ping_pong_on_lo 127.0.0.1 64 10
+if on_roce; then
+	tap_case "to the link's own address" ping_pong_on_lo "$SIW_SERVER_ADDR" 65535 10
+else
+	tap_case "on lo, beside other links" ping_pong_on_lo 127.0.0.1 64 10
+fi
 tap_slow_case "IPv4, 2000 rounds" ping_pong "$SIW_SERVER_ADDR" 100 2000
 tap_end

@@ -24,7 +24,7 @@ login()
 
 connections_closed()
 {
-	rdma resource show qp link "$SIW_SERVER_LINK/1" >"$SIW_TMP/qps" &&
+	rdma resource show qp link "$SIW_SERVER_LINK/1" type RC >"$SIW_TMP/qps" &&
 		! grep -qv 'state ERR' "$SIW_TMP/qps"
 }
 

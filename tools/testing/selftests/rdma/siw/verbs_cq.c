@@ -105,6 +105,7 @@ static void errors_are_solicited(void)
 	post_send(pair.client, 2, bad);
 	expect_notified(pair.client->send_cq);
 	expect_send_status(pair.client, 2, IBV_WC_LOC_PROT_ERR);
+	expect_both_down(pair);
 	expect_notified(pair.server->recv_cq);
 	expect_recv_status(pair.server, 1, IBV_WC_WR_FLUSH_ERR);
 }
@@ -214,7 +215,7 @@ static const struct test_case cases[] = {
 	CASE(first_and_last_vector),
 	CASE(shared),
 	CASE(exactly_full),
-	CASE(flush_precedes_disconnect),
+	CASE(flush_precedes_disconnect, .obstacle = needs_iwarp),
 	CASES(overflow, side_name, 2),
 };
 

@@ -84,6 +84,8 @@ static void expect_too_long(struct pair pair, struct request *request)
 	post_recv(pair.server, 2, request->remote);
 	post_request(pair.client, request);
 	expect_send_status(pair.client, 1, IBV_WC_LOC_LEN_ERR);
+	if (on_roce())
+		end_disconnect(pair.server);
 	expect_recv_status(pair.server, 2, IBV_WC_WR_FLUSH_ERR);
 	expect_both_down(pair);
 }

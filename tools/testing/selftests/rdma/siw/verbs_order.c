@@ -156,9 +156,9 @@ static const struct test_case cases[] = {
 	CASE(completions_behind_a_long_read),
 	CASE(read_sees_earlier_write),
 	CASES(fence, op_name, NUM_OPS - 1),
-	CASE(fence_on_the_wire),
-	CASE(depth_on_the_wire),
-	CASES(read_depths, depths_name, ARRAY_SIZE(depths)),
+	CASE(fence_on_the_wire, .obstacle = needs_iwarp),
+	CASE(depth_on_the_wire, .obstacle = needs_iwarp),
+	CASES(read_depths, depths_name, ARRAY_SIZE(depths), .obstacle = needs_iwarp),
 };
 
 int main(int argc, char **argv)

@@ -32,8 +32,7 @@ static void set_up(void)
 
 static void expect_only_this_ends(void)
 {
-	expect_down(client);
-	expect_down(server);
+	expect_both_down((struct pair){ client, server });
 	expect_recv_status(client, SPARE, IBV_WC_WR_FLUSH_ERR);
 	expect_no_wc(client);
 	expect_no_wc(server);
@@ -42,10 +41,18 @@ static void expect_only_this_ends(void)
 	expect_no_async(SERVER, bystander.server->qp);
 }
 
+/* On RoCE an end hears of a fault by an event only if no completion tells of it. */
+static void expect_terminate(struct end *end, enum ibv_event_type type)
+{
+	if (!on_roce())
+		expect_async(end->side, end->qp, type);
+}
+
 static void expect_event_at_both(enum ibv_event_type type)
 {
-	expect_async(SERVER, server->qp, type);
-	expect_async(CLIENT, client->qp, type);
+	if (!on_roce() || type == IBV_EVENT_QP_ACCESS_ERR)
+		expect_async(SERVER, server->qp, type);
+	expect_terminate(client, type);
 	expect_only_this_ends();
 	expect_no_async(SERVER, server->qp);
 	expect_no_async(CLIENT, client->qp);
@@ -56,7 +63,9 @@ static void expect_done_or(enum ibv_wc_status status)
 {
 	struct ibv_wc wc = next_wc(client, client->send_cq, BAD);
 
-	if (wc.status != IBV_WC_SUCCESS)
+	if (on_roce() && status == IBV_WC_REM_OP_ERR && !own_provider())
+		CHECK_EQ(wc.status, IBV_WC_GENERAL_ERR);
+	else if (on_roce() || wc.status != IBV_WC_SUCCESS)
 		CHECK_EQ(wc.status, status);
 }
 
@@ -99,7 +108,9 @@ static void expect_local_fault(enum ibv_wr_opcode opcode, struct span bad)
 	POST(client, .opcode = opcode, .id = BAD, .unsignalled = true, .local = { bad },
 	     .remote = far);
 	expect_failed_and_flushed(IBV_WC_LOC_PROT_ERR);
-	expect_async(SERVER, server->qp, IBV_EVENT_QP_REQ_ERR);
+	expect_terminate(server, IBV_EVENT_QP_REQ_ERR);
+	if (on_roce())
+		end_disconnect(server);
 	expect_recv_status(server, SPARE, IBV_WC_WR_FLUSH_ERR);
 	expect_only_this_ends();
 }
@@ -129,8 +140,8 @@ static void expect_receive_fault(const struct span *sinks, enum ibv_wc_status st
 	post_send(client, BAD, near);
 	expect_recv_status(server, BAD, status);
 	expect_recv_status(server, BEHIND, IBV_WC_WR_FLUSH_ERR);
-	expect_done_or(own_provider() && status != IBV_WC_LOC_LEN_ERR ? IBV_WC_REM_OP_ERR :
-									IBV_WC_REM_INV_REQ_ERR);
+	expect_done_or((own_provider() || on_roce()) && status != IBV_WC_LOC_LEN_ERR ?
+		       IBV_WC_REM_OP_ERR : IBV_WC_REM_INV_REQ_ERR);
 }
 
 static void receive_sink(int fault)
@@ -138,7 +149,7 @@ static void receive_sink(int fault)
 	set_up();
 	expect_receive_fault(SPANS(faulty_span(SERVER, fault, IBV_ACCESS_LOCAL_WRITE)),
 			     IBV_WC_LOC_PROT_ERR);
-	expect_async(CLIENT, client->qp, IBV_EVENT_QP_REQ_ERR);
+	expect_terminate(client, IBV_EVENT_QP_REQ_ERR);
 	expect_only_this_ends();
 }
 
@@ -158,7 +169,7 @@ static void receive_second_sge(void)
 	sinks[0] = scratch(SERVER, 10);
 	sinks[1] = faulty_span(SERVER, FAULT_OTHER_PD, IBV_ACCESS_LOCAL_WRITE);
 	expect_receive_fault(sinks, IBV_WC_LOC_PROT_ERR);
-	expect_async(CLIENT, client->qp, IBV_EVENT_QP_REQ_ERR);
+	expect_terminate(client, IBV_EVENT_QP_REQ_ERR);
 	expect_only_this_ends();
 }
 

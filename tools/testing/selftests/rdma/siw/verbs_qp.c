@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
 /* The states of a queue pair, and flushing. */
 
+#include "lib_direct.h"
 #include "lib_work.h"
 
 static void new_and_queried(void)
@@ -155,17 +156,17 @@ static void reset_and_reuse(void)
 	expect_some_flushed(client);
 	qp_move(client->qp, IBV_QPS_RESET);
 	CHECK_EQ(qp_query(client->qp).qp_state, IBV_QPS_RESET);
-	qp_move(client->qp, IBV_QPS_INIT);
+	direct_init(client, ALL_RIGHTS);
 	expect_working(pair_from(client, NULL));
 }
 
 static const struct test_case cases[] = {
 	CASE(new_and_queried),
-	CASE(states_of_a_connection),
+	CASE(states_of_a_connection, .obstacle = needs_iwarp),
 	CASE(no_way_back_from_error),
 	CASE(flush_unconnected),
 	CASES(flush_connected, side_name, 2),
-	CASE(flush_outstanding_reads),
+	CASE(flush_outstanding_reads, .obstacle = needs_iwarp),
 	CASE(post_after_failure),
 	CASE(post_before_connecting),
 	CASE(reset_and_reuse),

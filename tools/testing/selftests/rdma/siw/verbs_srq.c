@@ -140,8 +140,8 @@ static void last_wqe_reached(int ending)
 		qp_move(ends.server->qp, IBV_QPS_ERR);
 	else
 		end_disconnect(ending == CLOSED_HERE ? ends.server : ends.client);
-	expect_async(SERVER, ends.server->qp, IBV_EVENT_QP_LAST_WQE_REACHED);
 	expect_both_down(ends);
+	expect_async(SERVER, ends.server->qp, IBV_EVENT_QP_LAST_WQE_REACHED);
 	qp_move(ends.server->qp, IBV_QPS_ERR);
 	linger();
 	expect_no_async(SERVER, ends.server->qp);

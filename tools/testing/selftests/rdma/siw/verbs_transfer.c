@@ -230,7 +230,7 @@ static const struct test_case cases[] = {
 	CASES(inline_data, op_name, NUM_OPS - 1),
 	CASES(unsignalled, op_name, NUM_OPS),
 	CASE(signal_all),
-	CASE(source_reused_at_once),
+	CASE(source_reused_at_once, .obstacle = needs_iwarp),
 	CASES(after_fork, op_name, NUM_OPS),
 };
 

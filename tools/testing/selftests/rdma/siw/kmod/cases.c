@@ -278,12 +278,19 @@ static void fail(struct end *end)
 	completion(end, post(end, &send.rdma.wr), IB_WC_LOC_PROT_ERR);
 }
 
+static bool on_roce(const struct end *end)
+{
+	return rdma_protocol_roce(end->id->device, 1);
+}
+
 static void post_after_failure(struct end *client, struct end *server)
 {
 	struct ib_cqe *receive = post_receive(server, &small);
 	struct request send;
 
 	fail(client);
+	if (on_roce(server))
+		expect(!rdma_disconnect(server->id));
 	completion(server, receive, IB_WC_WR_FLUSH_ERR);
 
 	prepare(&send, client, IB_WR_SEND, &small);
@@ -308,7 +315,8 @@ static void drain(struct end *client, struct end *server)
 	ib_drain_qp(server->qp);
 	expect(server->drained == QUEUE_DEPTH - 1);
 	expect(!ib_poll_cq(server->cq, 1, &wc));
-	await(1, atomic_read, &client->cm_events[RDMA_CM_EVENT_DISCONNECTED]);
+	if (!on_roce(client))
+		await(1, atomic_read, &client->cm_events[RDMA_CM_EVENT_DISCONNECTED]);
 }
 
 static void drain_on_srq(struct end *client, struct end *server)
@@ -433,9 +441,16 @@ static void polling_without_sleep(struct end *client, struct end *server)
 	prepare(&write, server, IB_WR_RDMA_WRITE, NULL);
 	execute(server, &write.rdma.wr, IB_WC_RDMA_WRITE);
 	for (int i = 0; i < QUEUE_DEPTH; i++) {
-		guard(preempt)();
-		post(server, &write.rdma.wr);
-		expect(ib_poll_cq(server->cq, 1, &wc) == 1);
+		struct ib_cqe *tag;
+		int polled;
+
+		preempt_disable();
+		tag = post(server, &write.rdma.wr);
+		polled = ib_poll_cq(server->cq, 1, &wc);
+		preempt_enable();
+		/* On RoCE it takes an ACK too, which may be left to ksoftirqd. */
+		if (!polled && expect(on_roce(server)))
+			completion(server, tag, IB_WC_SUCCESS);
 	}
 }
 

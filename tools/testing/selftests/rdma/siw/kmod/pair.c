@@ -130,7 +130,10 @@ static bool end_create(struct end *end, unsigned int options)
 
 bool pair_connect(struct pair *pair, struct sockaddr *address, unsigned int options)
 {
-	struct rdma_conn_param param = { .responder_resources = 4, .initiator_depth = 4 };
+	struct rdma_conn_param param = {
+		.responder_resources = 4, .initiator_depth = 4, .retry_count = 7,
+		.rnr_retry_count = 7,
+	};
 	struct end *client = &pair->client, *server = &pair->server;
 
 	memset(pair, 0, sizeof(*pair));

@@ -1,0 +1,193 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+/* The unreliable services: UD with address handles and multicast, and UC. */
+
+#include "lib_datagram.h"
+#include "lib_roce.h"
+
+#define GRH_SIZE 40
+
+static const char *family_name(int ipv6)
+{
+	return ipv6 ? "ipv6" : "ipv4";
+}
+
+static struct buf *expect_one(struct end *end, size_t len)
+{
+	struct buf *buf = buf_new(end->side, GRH_SIZE + len);
+
+	post_recv(end, 2, whole(buf));
+	return buf;
+}
+
+static struct ibv_wc take_one(struct end *end, struct buf *sink, struct end *from, struct span data)
+{
+	struct ibv_wc wc = next_wc(end, end->recv_cq, 2);
+
+	CHECK_EQ(wc.status, IBV_WC_SUCCESS);
+	CHECK_EQ(wc.byte_len, GRH_SIZE + data.len);
+	CHECK_EQ(wc.wc_flags, IBV_WC_GRH | IBV_WC_WITH_IMM);
+	CHECK_EQ(wc.imm_data, data.len);
+	CHECK_EQ(wc.src_qp, from->qp->qp_num);
+	memcpy(sink->model, sink->mem, GRH_SIZE);
+	model_copy(span(sink, GRH_SIZE, data.len), data);
+	buf_check(sink);
+	return wc;
+}
+
+/* The answer finds its way by the header that came with the question. */
+static void there_and_back(int ipv6)
+{
+	struct end *client = ud_new(CLIENT), *server = ud_new(SERVER);
+	struct span question = whole(buf_new(CLIENT, ROCE_MTU)), answer = whole(buf_new(SERVER, 7));
+	struct buf *sink = expect_one(server, question.len);
+	struct ibv_grh grh;
+	struct ibv_ah *back;
+	struct ibv_wc wc;
+
+	send_datagram(client, question, client_ah(host_pd(CLIENT), gid_in(SERVER, ipv6), ipv6),
+		      server->qp->qp_num, QKEY);
+	wc = take_one(server, sink, client, question);
+	CHECK_EQ(wc.sl, ipv6 ? 1 : 2);
+	back = ibv_create_ah_from_wc(host_pd(SERVER), &wc, memcpy(&grh, sink->mem, GRH_SIZE), 1);
+	CHECK(back);
+	defer(ah_destroy, back);
+
+	sink = expect_one(client, answer.len);
+	/* With this bit, the sender's own Q_Key. */
+	send_datagram(server, answer, back, wc.src_qp, 0x80000000);
+	take_one(client, sink, server, answer);
+}
+
+static void nothing_ends_the_receiver(void)
+{
+	long long lost = counter(SERVER, "no_receive_drops"), odd = counter(SERVER, "misaddressed");
+	struct ibv_ah *ah = client_ah(host_pd(CLIENT), host_gid(SERVER), false);
+	struct end *client = ud_new(CLIENT), *server = ud_new(SERVER);
+	struct span data = whole(buf_new(CLIENT, 100));
+	__u32 number = server->qp->qp_num;
+	struct buf *sink;
+
+	send_datagram(client, data, ah, number, QKEY);
+	await_counter(SERVER, "no_receive_drops", lost + 1);
+
+	expect_one(server, data.len - 1);
+	send_datagram(client, data, ah, number, QKEY + 1);
+	await_counter(SERVER, "misaddressed", odd + 1);
+	send_datagram(client, data, ah, number, QKEY);
+	expect_recv_status(server, 2, IBV_WC_LOC_LEN_ERR);
+
+	sink = expect_one(server, data.len);
+	send_datagram(client, data, ah, number, QKEY);
+	take_one(server, sink, client, data);
+}
+
+static void longer_than_the_mtu(void)
+{
+	struct end *client = ud_new(CLIENT);
+
+	post_datagram(client, whole(buf_new(CLIENT, ROCE_MTU + 1)),
+		      client_ah(host_pd(CLIENT), host_gid(SERVER), false), 2, QKEY);
+	expect_send_status(client, 1, IBV_WC_LOC_LEN_ERR);
+}
+
+static void handle_of_another_domain(void)
+{
+	struct ibv_ah *ah = client_ah(pd_new(CLIENT), host_gid(SERVER), false);
+	struct end *client = ud_new(CLIENT);
+
+	post_datagram(client, whole(buf_new(CLIENT, 1)), ah, 2, QKEY);
+	expect_send_status(client, 1, IBV_WC_LOC_QP_OP_ERR);
+}
+
+static void multicast(int ipv6)
+{
+	union ibv_gid group = gid_of(ipv6 ? "ff0e::db8:1" : "233.252.0.1");
+	struct end *members[] = { ud_new(SERVER), ud_new(SERVER), ud_new(CLIENT) };
+	struct ibv_ah *ah = client_ah(host_pd(CLIENT), group, ipv6);
+	struct span data = whole(buf_new(CLIENT, 99));
+	struct buf *sinks[ARRAY_SIZE(members)];
+	struct end *sender = ud_new(CLIENT);
+
+	for (int i = 0; i < ARRAY_SIZE(members); i++)
+		CHECK_EQ(ibv_attach_mcast(members[i]->qp, &group, 0), 0);
+
+	/* One leaves in each round. */
+	for (int first = 0; first <= ARRAY_SIZE(members); first++) {
+		for (int i = 0; i < ARRAY_SIZE(members); i++)
+			sinks[i] = expect_one(members[i], data.len);
+		send_datagram(sender, data, ah, MULTICAST_QP, QKEY);
+		for (int i = first; i < ARRAY_SIZE(members); i++)
+			take_one(members[i], sinks[i], sender, data);
+		linger();
+		for (int i = 0; i < ARRAY_SIZE(members); i++)
+			expect_no_wc(members[i]);
+		if (first < ARRAY_SIZE(members))
+			CHECK_EQ(ibv_detach_mcast(members[first]->qp, &group, 0), 0);
+	}
+}
+
+/* The core tells attachments apart by a LID that means nothing here. */
+static void attached_twice(void)
+{
+	union ibv_gid group = gid_of("233.252.0.1");
+	struct end *end = ud_new(SERVER);
+
+	CHECK_EQ(ibv_attach_mcast(end->qp, &group, 1), 0);
+	CHECK_EQ(ibv_attach_mcast(end->qp, &group, 1), 0);
+	CHECK_EQ(ibv_attach_mcast(end->qp, &group, 2), EINVAL);
+	CHECK_EQ(ibv_detach_mcast(end->qp, &group, 1), 0);
+}
+
+static void uc_connect(struct end *end, const struct end *peer)
+{
+	struct ibv_qp_attr attr =
+		direct_rtr_attr(end, host_gid(end->side), host_gid(peer->side), peer->qp->qp_num);
+
+	direct_init(end, IBV_ACCESS_REMOTE_WRITE);
+	CHECK_EQ(ibv_modify_qp(end->qp, &attr, RTR_MASK &
+			       ~(IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER)), 0);
+	to_rts(end);
+}
+
+static void unreliable_connection(void)
+{
+	struct end *client = typed_new(CLIENT, IBV_QPT_UC), *server = typed_new(SERVER, IBV_QPT_UC);
+	struct span near = whole(buf_new(CLIENT, 70001)), far = whole(buf_new(SERVER, near.len));
+	long long lost = counter(SERVER, "no_receive_drops"), sent = counter(SERVER, "tx_packets");
+	struct buf forged = *far.buf;
+
+	uc_connect(client, server);
+	uc_connect(server, client);
+	transfer(client, server, IBV_WR_SEND, near, far);
+
+	/* Each of these is dropped whole, and the connection goes on. */
+	scribble(near);
+	forged.rkey++;
+	post_send(client, 1, near);
+	post_write(client, 2, near, whole(&forged));
+	expect_done(client, 1, IBV_WR_SEND);
+	expect_done(client, 2, IBV_WR_RDMA_WRITE);
+	await_counter(SERVER, "no_receive_drops", lost + 1);
+	sync_with(client, server);
+	buf_check(far.buf);
+
+	transfer(client, server, IBV_WR_RDMA_WRITE, near, far);
+	CHECK_EQ(counter(SERVER, "tx_packets"), sent);
+	post_read(client, 3, near, far);
+	expect_send_status(client, 3, IBV_WC_LOC_QP_OP_ERR);
+}
+
+static const struct test_case cases[] = {
+	CASES(there_and_back, family_name, 2),
+	CASE(nothing_ends_the_receiver),
+	CASE(longer_than_the_mtu),
+	CASE(handle_of_another_domain),
+	CASES(multicast, family_name, 2),
+	CASE(attached_twice),
+	CASE(unreliable_connection),
+};
+
+int main(int argc, char **argv)
+{
+	return test_main(cases, ARRAY_SIZE(cases), argc, argv);
+}

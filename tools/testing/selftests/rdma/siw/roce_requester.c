@@ -1,0 +1,293 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
+/* What the driver sends to a scripted peer, and does with its answers or its silence. */
+
+#include <time.h>
+
+#include "lib_link.h"
+#include "lib_roce.h"
+
+#define WINDOW		16
+#define RNR_164_MS	28
+
+static struct end *end;
+static struct buf *buf;
+static struct buf far = { .iova = 0x1000, .rkey = 0x4711 };
+
+static void start(const struct ibv_qp_attr *rts)
+{
+	end = roce_connect(rts);
+	buf = buf_new(SERVER, 200 * ROCE_MTU);
+}
+
+static void answer(__u8 syndrome, int index)
+{
+	ROCE_SEND(ACKNOWLEDGE, .psn = OWN_PSN + index, .syndrome = syndrome);
+}
+
+static void post(enum ibv_wr_opcode opcode, __u64 id, __u32 len)
+{
+	POST(end, .opcode = opcode, .id = id, .local = { span(buf, 0, len) }, .remote = { &far });
+}
+
+static struct packet expect_data(__u8 opcode, int index, size_t size)
+{
+	struct packet packet = roce_expect(opcode, OWN_PSN + index);
+
+	CHECK_EQ(packet.size, size);
+	CHECK(!memcmp(packet.payload, buf->mem + index * ROCE_MTU, size));
+	return packet;
+}
+
+/* The stack splits these after the driver has sealed them, and the peer checks each. */
+static void write_across_the_wrap(void)
+{
+	struct packet first;
+
+	start(NULL);
+	post(IBV_WR_RDMA_WRITE, 1, 100 * ROCE_MTU + 1);
+	first = expect_data(WRITE_FIRST, 0, ROCE_MTU);
+	CHECK(first.address == far.iova && first.key == far.rkey);
+	CHECK_EQ(first.length, 100 * ROCE_MTU + 1);
+	for (int i = 1; i < 100; i++)
+		expect_data(WRITE_MIDDLE, i, ROCE_MTU);
+	CHECK(expect_data(WRITE_LAST, 100, 1).ack_request);
+
+	answer(ACK, 99);
+	linger();
+	expect_no_wc(end);
+	answer(ACK, 100);
+	expect_done(end, 1, IBV_WR_RDMA_WRITE);
+}
+
+static void a_list_asks_for_one_ack(void)
+{
+	struct ibv_send_wr list[32] = {}, *bad;
+
+	start(NULL);
+	for (int i = 0; i < ARRAY_SIZE(list); i++)
+		list[i] = (struct ibv_send_wr){
+			.wr_id = i, .opcode = IBV_WR_SEND, .send_flags = IBV_SEND_SIGNALED,
+			.next = i + 1 < ARRAY_SIZE(list) ? &list[i + 1] : NULL,
+		};
+	CHECK_EQ(ibv_post_send(end->qp, list, &bad), 0);
+	for (int i = 0; i < ARRAY_SIZE(list); i++)
+		CHECK_EQ(roce_expect(SEND_ONLY, OWN_PSN + i).ack_request, !list[i].next);
+
+	answer(ACK, ARRAY_SIZE(list) - 1);
+	for (int i = 0; i < ARRAY_SIZE(list); i++)
+		expect_done(end, i, IBV_WR_SEND);
+}
+
+static void keeps_to_its_window(void)
+{
+	link_set(SERVER, "window", WINDOW);
+	start(NULL);
+	post(IBV_WR_SEND, 1, 100 * ROCE_MTU);
+	for (int i = 0; i < 3 * WINDOW; i++)
+		CHECK(((roce_receive().psn - OWN_PSN) & 0xffffff) < WINDOW);
+
+	answer(ACK, WINDOW - 1);
+	expect_data(SEND_MIDDLE, WINDOW, ROCE_MTU);
+}
+
+static void goes_back_for_a_nak(void)
+{
+	start(NULL);
+	post(IBV_WR_SEND, 1, 3 * ROCE_MTU);
+	expect_data(SEND_LAST, 2, ROCE_MTU);
+	answer(NAK_SEQUENCE, 1);
+	linger();
+	roce_discard();
+	/* The NAK has acknowledged the first. */
+	for (int i = 0; i < 4; i++)
+		CHECK(roce_receive().psn != OWN_PSN);
+	expect_data(SEND_MIDDLE, 1, ROCE_MTU);
+	answer(ACK, 2);
+	expect_done(end, 1, IBV_WR_SEND);
+}
+
+static void stray_acks(void)
+{
+	long long ahead = counter(SERVER, "out_of_sequence"), old = counter(SERVER, "duplicates");
+
+	start(NULL);
+	post(IBV_WR_SEND, 1, 0);
+	answer(ACK, 1);
+	answer(NAK_ACCESS, 1);
+	answer(ACK, -1);
+	answer(NAK_ACCESS, -1);
+	await_counter(SERVER, "out_of_sequence", ahead + 2);
+	await_counter(SERVER, "duplicates", old + 2);
+	expect_no_wc(end);
+	answer(ACK, 0);
+	expect_done(end, 1, IBV_WR_SEND);
+}
+
+static void respond(__u8 opcode, int index)
+{
+	__u8 *data = buf->model + index * ROCE_MTU;
+
+	random_fill(data, ROCE_MTU);
+	ROCE_SEND(opcode, .psn = OWN_PSN + index, .payload = data, .size = ROCE_MTU);
+}
+
+static void asks_for_the_rest(void)
+{
+	struct packet again;
+
+	start(NULL);
+	post(IBV_WR_RDMA_READ, 1, 3 * ROCE_MTU);
+	post(IBV_WR_SEND, 2, 0);
+	CHECK_EQ(roce_expect(READ_ASK, OWN_PSN).length, 3 * ROCE_MTU);
+	respond(READ_FIRST, 0);
+	respond(READ_LAST, 2);
+	answer(ACK, 3);
+
+	again = roce_expect(READ_ASK, OWN_PSN + 1);
+	CHECK_EQ(again.address, far.iova + ROCE_MTU);
+	CHECK_EQ(again.length, 2 * ROCE_MTU);
+	expect_no_wc(end);
+	respond(READ_FIRST, 1);
+	respond(READ_LAST, 2);
+	answer(ACK, 3);
+	expect_done(end, 1, IBV_WR_RDMA_READ);
+	expect_done(end, 2, IBV_WR_SEND);
+}
+
+static void long_read_in_pieces(void)
+{
+	start(NULL);
+	post(IBV_WR_RDMA_READ, 1, 130 * ROCE_MTU);
+	CHECK_EQ(roce_expect(READ_ASK, OWN_PSN).length, 128 * ROCE_MTU);
+	CHECK_EQ(roce_expect(READ_ASK, OWN_PSN + 128).length, 2 * ROCE_MTU);
+	respond(READ_FIRST, 0);
+	CHECK_EQ(roce_expect(READ_ASK, OWN_PSN + 1).length, 127 * ROCE_MTU);
+}
+
+static const struct {
+	const char *name;
+	enum ibv_wr_opcode request;
+	struct packet answer;
+	enum ibv_wc_status status;
+} failures[] = {
+	{ "invalid", IBV_WR_SEND, { ACKNOWLEDGE, .syndrome = NAK_INVALID },
+	  IBV_WC_REM_INV_REQ_ERR },
+	{ "access", IBV_WR_RDMA_READ, { ACKNOWLEDGE, .syndrome = NAK_ACCESS },
+	  IBV_WC_REM_ACCESS_ERR },
+	{ "operation", IBV_WR_SEND, { ACKNOWLEDGE, .syndrome = NAK_OP }, IBV_WC_REM_OP_ERR },
+	{ "unknown_nak", IBV_WR_SEND, { ACKNOWLEDGE, .syndrome = 0x7f }, IBV_WC_BAD_RESP_ERR },
+	{ "too_much_data", IBV_WR_RDMA_READ, { READ_ONLY, .size = 12 }, IBV_WC_BAD_RESP_ERR },
+	{ "too_little_data", IBV_WR_RDMA_READ, { READ_ONLY, .size = 4 }, IBV_WC_BAD_RESP_ERR },
+	{ "data_for_a_write", IBV_WR_RDMA_WRITE, { READ_ONLY, .size = 8 }, IBV_WC_BAD_RESP_ERR },
+	{ "word_for_a_read", IBV_WR_RDMA_READ, { .opcode = ATOMIC_ACKNOWLEDGE },
+	  IBV_WC_BAD_RESP_ERR },
+};
+
+static const char *failure_name(int variant)
+{
+	return failures[variant].name;
+}
+
+/* The stock provider has no word for the later ones. */
+static void expect_failure(__u64 id, enum ibv_wc_status status)
+{
+	bool known = own_provider() || status <= IBV_WC_REM_ACCESS_ERR;
+
+	expect_send_status(end, id, known ? status : IBV_WC_GENERAL_ERR);
+	CHECK_EQ(qp_query(end->qp).qp_state, IBV_QPS_ERR);
+}
+
+static void fails(int variant)
+{
+	struct packet packet = failures[variant].answer;
+
+	start(NULL);
+	post(IBV_WR_SEND, 1, 0);
+	post(failures[variant].request, 2, 8);
+	post(IBV_WR_SEND, 3, 0);
+	packet.psn = OWN_PSN + 1;
+	roce_send(&packet);
+	expect_done(end, 1, IBV_WR_SEND);
+	expect_failure(2, failures[variant].status);
+	expect_send_status(end, 3, IBV_WC_WR_FLUSH_ERR);
+}
+
+static long long now_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000LL + now.tv_nsec / 1000000;
+}
+
+/* A timeout of 16 is 268 ms. */
+static void retries_run_out(void)
+{
+	long long timeouts = counter(SERVER, "timeouts"), began;
+
+	start(&(struct ibv_qp_attr){ .timeout = 16, .retry_cnt = 2 });
+	began = now_ms();
+	post(IBV_WR_SEND, 1, 8);
+	post(IBV_WR_SEND, 2, 8);
+	expect_failure(1, IBV_WC_RETRY_EXC_ERR);
+	CHECK(now_ms() - began >= 3 * 268);
+	expect_send_status(end, 2, IBV_WC_WR_FLUSH_ERR);
+	await_counter(SERVER, "timeouts", timeouts + 3);
+}
+
+static void rnr_retries_run_out(void)
+{
+	long long naks = counter(SERVER, "rnr_naks_received");
+
+	start(&(struct ibv_qp_attr){ .rnr_retry = 2 });
+	post(IBV_WR_SEND, 1, 8);
+	for (int i = 1; i <= 2; i++) {
+		long long began = now_ms();
+
+		answer(RNR | RNR_164_MS, 0);
+		await_counter(SERVER, "rnr_naks_received", naks + i);
+		roce_discard();
+		roce_expect(SEND_ONLY, OWN_PSN);
+		CHECK(now_ms() - began >= 163);
+		expect_no_wc(end);
+	}
+	answer(RNR | RNR_164_MS, 0);
+	expect_failure(1, IBV_WC_RNR_RETRY_EXC_ERR);
+}
+
+static void drains_and_resumes(void)
+{
+	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_SQD, .en_sqd_async_notify = true };
+
+	start(NULL);
+	post(IBV_WR_SEND, 1, 0);
+	CHECK_EQ(ibv_modify_qp(end->qp, &attr, IBV_QP_STATE | IBV_QP_EN_SQD_ASYNC_NOTIFY), 0);
+	post(IBV_WR_SEND, 2, 0);
+	CHECK(qp_query(end->qp).sq_draining);
+	answer(ACK, 0);
+	expect_async(SERVER, end->qp, IBV_EVENT_SQ_DRAINED);
+	expect_done(end, 1, IBV_WR_SEND);
+	CHECK_EQ(qp_query(end->qp).sq_psn, (OWN_PSN + 1) & 0xffffff);
+
+	qp_move(end->qp, IBV_QPS_RTS);
+	roce_expect(SEND_ONLY, OWN_PSN + 1);
+}
+
+static const struct test_case cases[] = {
+	CASE(write_across_the_wrap),
+	CASE(a_list_asks_for_one_ack),
+	CASE(keeps_to_its_window),
+	CASE(goes_back_for_a_nak),
+	CASE(stray_acks),
+	CASE(asks_for_the_rest),
+	CASE(long_read_in_pieces),
+	CASES(fails, failure_name, ARRAY_SIZE(failures)),
+	CASE(retries_run_out),
+	CASE(rnr_retries_run_out),
+	CASE(drains_and_resumes),
+};
+
+int main(int argc, char **argv)
+{
+	return test_main(cases, ARRAY_SIZE(cases), argc, argv);
+}
