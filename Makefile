@@ -113,7 +113,7 @@ In a throwaway guest, set up on first use (needs root or sudo):
   make test-all   the same, with the slow cases and the debug kernel
   make soak       the long rounds of faults and churn
   make coverage   the tests on the debug kernel, and the lines that they ran
-  make fuzz       fuzz the handshake and the parser, for SECONDS (3600)
+  make fuzz       fuzz iWARP, then RoCE, each for SECONDS (3600)
   make shell      open a shell in the guest
   make bench      compare with Linux's siw, rxe and plain TCP
   make lint       run checkpatch, sparse and the other linters
