@@ -23,11 +23,12 @@ OURS = "@ours"
 # slow run or by name.
 BOTH_TYPES = ("nvme", "rping", "verbs_transfer")
 BOTH_TYPES_SLOW = (
-    "bad_rings", "bad_user", "churn_nvme", "churn_removal", "direct_programs",
-    "ext_atomic", "ext_doorbell", "ext_immediate", "ext_memory", "ext_queues",
-    "ext_rings", "interop", "iser", "kernel_verbs", "net_exclusive", "nfs",
-    "perftest", "rdmacm", "srp", "verbs_cq", "verbs_huge", "verbs_model",
-    "verbs_order", "verbs_protection", "verbs_qp", "verbs_srq")
+    "bad_rings", "bad_user", "churn_alloc", "churn_nvme", "churn_removal",
+    "direct_programs", "ext_atomic", "ext_doorbell", "ext_immediate",
+    "ext_memory", "ext_queues", "ext_rings", "interop", "iser",
+    "kernel_verbs", "net_exclusive", "nfs", "perftest", "rdmacm", "srp",
+    "verbs_cq", "verbs_huge", "verbs_model", "verbs_order",
+    "verbs_protection", "verbs_qp", "verbs_srq")
 ROCE = "@roce"
 # This one waits for all namespaces to go, and a closing socket keeps its own.
 FIRST = "net_exclusive"

@@ -270,18 +270,19 @@ static bool siw_reliable_in_order(struct siw_roce_qp *rqp, const struct roce_pac
 /* After a gap, UC goes on with the next message that it sees begin. */
 static bool siw_unreliable_in_order(struct siw_roce_qp *rqp, const struct roce_packet *packet)
 {
+	bool first = packet->traits & ROCE_FIRST;
 	struct siw_responder *resp = &rqp->resp;
 
-	if (packet->traits & ROCE_FIRST)
-		resp->expected = packet->psn;
-	else if (resp->open && packet->psn == (resp->expected & ROCE_24_BITS))
+	if (!first && resp->open && packet->psn == (resp->expected & ROCE_24_BITS))
 		return true;
-	else
-		siw_count(rqp->base.dev, SIW_OUT_OF_SEQUENCE, 1);
 
 	resp->open = 0;
 	resp->offset = 0;
-	return packet->traits & ROCE_FIRST;
+	if (first)
+		resp->expected = packet->psn;
+	else
+		siw_count(rqp->base.dev, SIW_OUT_OF_SEQUENCE, 1);
+	return first;
 }
 
 void siw_responder_receive(struct siw_roce_qp *rqp, const struct roce_packet *packet)

@@ -93,7 +93,7 @@ static bool try_link(void)
 	netlink = socket(AF_NETLINK, SOCK_RAW, NETLINK_RDMA);
 	CHECK(netlink >= 0);
 	put_string(message, RDMA_NLDEV_ATTR_DEV_NAME, SPARE_LINK);
-	put_string(message, RDMA_NLDEV_ATTR_LINK_TYPE, "siw");
+	put_string(message, RDMA_NLDEV_ATTR_LINK_TYPE, getenv("SIW_TYPE"));
 	put_string(message, RDMA_NLDEV_ATTR_NDEV_NAME, "siw-spare");
 	ARMED(send(netlink, message, message->nlmsg_len, 0));
 	close(netlink);
@@ -424,8 +424,8 @@ static void data_path(void)
 
 static const struct test_case cases[] = {
 	CASES(in_turn, path_name, ARRAY_SIZE(paths)),
-	CASE(handshake),
-	CASE(direct_handshake),
+	CASE(handshake, .obstacle = needs_iwarp),
+	CASE(direct_handshake, .obstacle = needs_iwarp),
 	CASE(data_path),
 };
 
