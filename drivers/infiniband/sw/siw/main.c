@@ -108,6 +108,7 @@ static int siw_link_add(const char *name, struct net_device *netdev,
 
 	dev->transport = transport;
 	dev->settings = siw_default_settings;
+	dev->roce_settings = siw_default_roce_settings;
 	dev->netdev = netdev;
 	netdev_hold(netdev, &dev->netdev_tracker, GFP_KERNEL);
 	INIT_LIST_HEAD(&dev->node);

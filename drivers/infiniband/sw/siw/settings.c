@@ -16,6 +16,9 @@ const struct siw_settings siw_default_settings = {
 	.recv_timeout_ms = 5 * MSEC_PER_SEC,
 	.close_timeout_ms = 10 * MSEC_PER_SEC,
 	.peer_timeout_ms = 60 * MSEC_PER_SEC,
+};
+
+const struct siw_roce_settings siw_default_roce_settings = {
 	.batch = 1,
 	.window = 256,
 };
@@ -31,7 +34,7 @@ static u32 *siw_setting_value(struct device *device, const struct siw_setting *s
 {
 	struct siw_device *dev = rdma_device_to_drv_device(device, struct siw_device, ibdev);
 
-	return (void *)&dev->settings + setting->offset;
+	return (void *)dev + setting->offset;
 }
 
 static ssize_t siw_setting_show(struct device *device, struct device_attribute *attr,
@@ -55,27 +58,27 @@ static ssize_t siw_setting_store(struct device *device, struct device_attribute 
 	return count;
 }
 
-#define SIW_SETTING(field, low, high)						\
+#define SIW_SETTING(group, field, low, high)					\
 	static struct siw_setting siw_setting_##field = {			\
 		.attr.attr = { .name = #field, .mode = 0644 },			\
 		.attr.show = siw_setting_show,					\
 		.attr.store = siw_setting_store,				\
-		.offset = offsetof(struct siw_settings, field),			\
+		.offset = offsetof(struct siw_device, group.field),		\
 		.min = (low),							\
 		.max = (high),							\
 	}
 
-SIW_SETTING(crc, 0, 1);
-SIW_SETTING(mpa_revision, 1, 2);
-SIW_SETTING(peer_to_peer, 0, 1);
-SIW_SETTING(extensions, 0, 1);
-SIW_SETTING(rfc7306, 0, 1);
-SIW_SETTING(direct_port, 1, U16_MAX);
-SIW_SETTING(max_fpdu, SIW_MIN_FPDU, SIW_MAX_FPDU);
-SIW_SETTING(connect_timeout_ms, 100, SIW_MAX_TIMEOUT_MS);
-SIW_SETTING(recv_timeout_ms, 0, SIW_MAX_TIMEOUT_MS);
-SIW_SETTING(close_timeout_ms, 100, SIW_MAX_TIMEOUT_MS);
-SIW_SETTING(peer_timeout_ms, 2000, SIW_MAX_TIMEOUT_MS);
+SIW_SETTING(settings, crc, 0, 1);
+SIW_SETTING(settings, mpa_revision, 1, 2);
+SIW_SETTING(settings, peer_to_peer, 0, 1);
+SIW_SETTING(settings, extensions, 0, 1);
+SIW_SETTING(settings, rfc7306, 0, 1);
+SIW_SETTING(settings, direct_port, 1, U16_MAX);
+SIW_SETTING(settings, max_fpdu, SIW_MIN_FPDU, SIW_MAX_FPDU);
+SIW_SETTING(settings, connect_timeout_ms, 100, SIW_MAX_TIMEOUT_MS);
+SIW_SETTING(settings, recv_timeout_ms, 0, SIW_MAX_TIMEOUT_MS);
+SIW_SETTING(settings, close_timeout_ms, 100, SIW_MAX_TIMEOUT_MS);
+SIW_SETTING(settings, peer_timeout_ms, 2000, SIW_MAX_TIMEOUT_MS);
 
 static struct attribute *siw_iwarp_attrs[] = {
 	&siw_setting_crc.attr.attr,
@@ -92,13 +95,13 @@ static struct attribute *siw_iwarp_attrs[] = {
 	NULL
 };
 
-const struct attribute_group siw_iwarp_settings = {
+const struct attribute_group siw_iwarp_group = {
 	.name = "settings",
 	.attrs = siw_iwarp_attrs,
 };
 
-SIW_SETTING(batch, 0, 1);
-SIW_SETTING(window, SIW_MIN_WINDOW, SIW_MAX_WINDOW);
+SIW_SETTING(roce_settings, batch, 0, 1);
+SIW_SETTING(roce_settings, window, SIW_MIN_WINDOW, SIW_MAX_WINDOW);
 
 static struct attribute *siw_roce_attrs[] = {
 	&siw_setting_batch.attr.attr,
@@ -106,7 +109,7 @@ static struct attribute *siw_roce_attrs[] = {
 	NULL
 };
 
-const struct attribute_group siw_roce_settings = {
+const struct attribute_group siw_roce_group = {
 	.name = "settings",
 	.attrs = siw_roce_attrs,
 };

@@ -23,12 +23,15 @@ struct siw_settings {
 	u32 recv_timeout_ms;
 	u32 close_timeout_ms;
 	u32 peer_timeout_ms;
+};
 
+struct siw_roce_settings {
 	u32 batch;
 	u32 window;
 };
 
 extern const struct siw_settings siw_default_settings;
-extern const struct attribute_group siw_iwarp_settings, siw_roce_settings;
+extern const struct siw_roce_settings siw_default_roce_settings;
+extern const struct attribute_group siw_iwarp_group, siw_roce_group;
 
 #endif /* SIW_SETTINGS_H */

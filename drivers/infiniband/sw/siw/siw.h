@@ -80,6 +80,7 @@ struct siw_device {
 	netdevice_tracker netdev_tracker;
 	struct siw_counters __percpu *counters;
 	struct siw_settings settings;
+	struct siw_roce_settings roce_settings;
 
 	struct rhashtable mrs;		/* by the upper 24 bits of the key */
 	struct xarray qps;		/* by number */

@@ -55,7 +55,7 @@ static int siw_iw_port_immutable(struct ib_device *ibdev, u32 port,
 }
 
 static const struct ib_device_ops siw_iwarp_device_ops = {
-	.device_group = &siw_iwarp_settings,
+	.device_group = &siw_iwarp_group,
 	.get_port_immutable = siw_iw_port_immutable,
 	.iw_accept = siw_iw_accept,
 	.iw_add_ref = siw_iw_add_ref,

@@ -221,7 +221,7 @@ static bool siw_batch_fits(const struct siw_batch *batch, u32 size)
 	return batch->last && batch->last_size == batch->segment && size <= batch->segment &&
 	       batch->count < SIW_BATCH_PACKETS && batch->skb->len + size <= SIW_BATCH_BYTES &&
 	       skb_shinfo(batch->skb)->nr_frags < MAX_SKB_FRAGS &&
-	       READ_ONCE(batch->qp->dev->settings.batch);
+	       READ_ONCE(batch->qp->dev->roce_settings.batch);
 }
 
 static void *siw_batch_append(struct siw_batch *batch, u32 size)

@@ -5,7 +5,7 @@
 void siw_requester_start(struct siw_roce_qp *rqp, u32 psn)
 {
 	struct siw_qp *qp = &rqp->base;
-	u32 window = READ_ONCE(qp->dev->settings.window) * SIW_WINDOW_UNIT;
+	u32 window = READ_ONCE(qp->dev->roce_settings.window) * SIW_WINDOW_UNIT;
 
 	rqp->req = (struct siw_requester) {
 		.acked = psn,

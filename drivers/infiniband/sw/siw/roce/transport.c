@@ -66,7 +66,7 @@ static enum rdma_link_layer siw_roce_link_layer(struct ib_device *ibdev, u32 por
 }
 
 static const struct ib_device_ops siw_roce_device_ops = {
-	.device_group = &siw_roce_settings,
+	.device_group = &siw_roce_group,
 
 	.attach_mcast = siw_attach_mcast,
 	.create_ah = siw_create_ah,

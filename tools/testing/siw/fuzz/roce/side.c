@@ -43,7 +43,7 @@ void side_create(struct side *side, const struct setup *setup)
 	side->netdev.mtu = setup->ipv6 ? 1500 : 300;
 	side->dev.netdev = &side->netdev;
 	side->dev.counters = &side->counters;
-	side->dev.settings.window = windows[setup->window];
+	side->dev.roce_settings.window = windows[setup->window];
 	regions_create(&side->regions, &side->dev);
 	create_queues(side);
 
