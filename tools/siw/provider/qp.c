@@ -54,7 +54,7 @@ static int rq_post(struct siw_rq *rq, struct ibv_recv_wr *wr, struct ibv_recv_wr
 
 static int post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)
 {
-	if (!qp->srq)
+	if (!qp->srq && !siw_too_early(qp, IBV_QPS_INIT))
 		return rq_post(&to_siw_qp(qp)->rq, wr, bad_wr);
 
 	*bad_wr = wr;

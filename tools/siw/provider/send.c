@@ -99,7 +99,7 @@ static void start(struct ibv_qp_ex *ex)
 	pthread_spin_lock(&qp->sq.lock);
 	qp->sqe = NULL;
 	qp->built = 0;
-	qp->error = 0;
+	qp->error = siw_too_early(&ex->qp_base, IBV_QPS_RTS) ? EINVAL : 0;
 }
 
 static int complete(struct ibv_qp_ex *ex)

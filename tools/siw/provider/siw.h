@@ -89,6 +89,12 @@ static inline bool siw_is_roce(struct ibv_context *context)
 	return context->device->transport_type == IBV_TRANSPORT_IB;
 }
 
+/* On iWARP the kernel moves a queue pair on, and the library does not learn of it. */
+static inline bool siw_too_early(struct ibv_qp *qp, enum ibv_qp_state needed)
+{
+	return qp->state < needed && siw_is_roce(qp->context);
+}
+
 static inline bool siw_extended(struct ibv_context *context)
 {
 	return container_of(context, struct siw_context, verbs.context)->extended;

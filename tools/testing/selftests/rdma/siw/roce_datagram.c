@@ -149,6 +149,22 @@ static void uc_connect(struct end *end, const struct end *peer)
 	to_rts(end);
 }
 
+static void posted_too_early(void)
+{
+	struct end *end = typed_new(CLIENT, IBV_QPT_UC);
+	struct ibv_send_wr send = { .opcode = IBV_WR_SEND }, *bad_send;
+	struct ibv_recv_wr recv = {}, *bad_recv;
+
+	CHECK_EQ(ibv_post_recv(end->qp, &recv, &bad_recv), EINVAL);
+	CHECK(bad_recv == &recv);
+	CHECK_EQ(ibv_post_send(end->qp, &send, &bad_send), EINVAL);
+
+	direct_init(end, 0);
+	CHECK_EQ(ibv_post_recv(end->qp, &recv, &bad_recv), 0);
+	CHECK_EQ(ibv_post_send(end->qp, &send, &bad_send), EINVAL);
+	CHECK(bad_send == &send);
+}
+
 static void unreliable_connection(void)
 {
 	struct end *client = typed_new(CLIENT, IBV_QPT_UC), *server = typed_new(SERVER, IBV_QPT_UC);
@@ -184,6 +200,7 @@ static const struct test_case cases[] = {
 	CASE(handle_of_another_domain),
 	CASES(multicast, family_name, 2),
 	CASE(attached_twice),
+	CASE(posted_too_early),
 	CASE(unreliable_connection),
 };
 
