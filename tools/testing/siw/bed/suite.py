@@ -30,6 +30,8 @@ BOTH_TYPES_SLOW = (
     "verbs_cq", "verbs_huge", "verbs_model", "verbs_order",
     "verbs_protection", "verbs_qp", "verbs_srq")
 ROCE = "@roce"
+# Most of what this one adds on RoCE is UD, which needs our provider.
+ON_ROCE_WITH_OURS = "pyverbs"
 # This one waits for all namespaces to go, and a closing socket keeps its own.
 FIRST = "net_exclusive"
 # This one judges all that ran before it in the same guest.
@@ -44,6 +46,7 @@ def select(wanted: Sequence[str]) -> list[str]:
               for name in matching(known, pattern)]
     known += [name + ROCE for name in BOTH_TYPES]
     slow = [name + ROCE for name in BOTH_TYPES_SLOW]
+    slow.append(ON_ROCE_WITH_OURS + ROCE + OURS)
     if wanted or os.environ.get("SIW_SLOW") == "1":
         known += slow
     names = []

@@ -29,8 +29,9 @@ OTHER_VENDORS = ("test_cuda", "test_efa", "test_mlx5")
 
 KSFT_SKIP = 4
 
-OPTIONS = {"says", "slow", "runs", "provider"}
+OPTIONS = {"says", "slow", "runs", "provider", "type"}
 PROVIDER = os.getenv("SIW_PROVIDER") or "stock"
+TYPE = os.getenv("SIW_TYPE") or "siw"
 
 # Each file's process adds to it, whatever the list says.
 PASSES = multiprocessing.Value("i")
@@ -47,7 +48,8 @@ def read_failures(names: list[str]) -> tuple[dict[str, Group], list[str]]:
     mistakes = []
     for reason in groups.sections():
         group = groups[reason]
-        if group.get("provider", PROVIDER) != PROVIDER:
+        if (group.get("provider", PROVIDER) != PROVIDER
+                or group.get("type", TYPE) != TYPE):
             continue
         for pattern in (f"test_{case}.test_{method}"
                         for case in group.keys() - OPTIONS
