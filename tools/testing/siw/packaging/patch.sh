@@ -75,6 +75,12 @@ compiles()
 		! grep -E '__u?(div|mod|divmod)di[34]' /tmp/symbols
 }
 
+# optional y|n
+optional()
+{
+	echo "RDMA_SIW_DIRECT=$1 RDMA_SIW_ROCE=$1"
+}
+
 PRISTINE=$(tools/testing/siw/newest-tree) || exit
 PREPARED=$SIW_BUILD/targets/${PRISTINE##*/}
 overlay "$PRISTINE" $TREE
@@ -83,9 +89,11 @@ tap_case "the patch applies" apply
 tap_case "it leaves this driver alone in the folder, without compat.h" leaves_only_our_driver
 tap_case "it hooks up the manual, the selftests and MAINTAINERS" hooks_itself_up
 tap_case "gcc, 32-bit x86, no HIGHMEM, no IPv6" \
-	compiles i386 "64BIT=n HIGHMEM=n IPV6=n" ARCH=i386
-tap_case "clang, arm64" compiles arm64 "ARM64=y CC_IS_CLANG=y IPV6=y" ARCH=arm64 LLVM=1
-tap_case "gcc, x86-64" compiles x86_64 "64BIT=y CC_IS_GCC=y IPV6=y" ARCH=x86_64
+	compiles i386 "64BIT=n HIGHMEM=n IPV6=n $(optional y)" ARCH=i386
+tap_case "clang, arm64" \
+	compiles arm64 "ARM64=y CC_IS_CLANG=y IPV6=y $(optional y)" ARCH=arm64 LLVM=1
+tap_case "gcc, x86-64, no RoCE, no direct connections" \
+	compiles x86_64 "64BIT=y CC_IS_GCC=y IPV6=y $(optional n)" ARCH=x86_64
 tap_case "the selftests build in the tree" selftests_build
 tap_case "checkpatch --strict --no-signoff" \
 	env -C $TREE scripts/checkpatch.pl --strict --no-signoff --terse --showfile $PATCH
