@@ -19,3 +19,7 @@ siw-$(CONFIG_RDMA_SIW_ROCE) += roce/batch.o roce/datagram.o roce/deliver.o \
 
 siw-$(CONFIG_RDMA_SIW_DIRECT) += iwarp/direct.o
 siw-$(CONFIG_RDMA_SIW_KUNIT_TEST) += tests/iwarp.o tests/rig.o tests/verbs.o
+
+ifdef CONFIG_RDMA_SIW_ROCE
+siw-$(CONFIG_RDMA_SIW_KUNIT_TEST) += tests/roce.o
+endif

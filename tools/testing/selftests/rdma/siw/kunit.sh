@@ -9,7 +9,7 @@ KUNIT=/sys/kernel/debug/kunit
 
 [ -d $KUNIT ] || tap_skip_all "needs a kernel with KUnit and its debugfs files"
 siw_load
-for suite in siw_verbs siw_iwarp; do
+for suite in siw_verbs siw_iwarp siw_roce; do
 	must test -d $KUNIT/$suite
 	echo 1 >$KUNIT/$suite/run
 	must grep -Eq "^(not )?ok 1 $suite" $KUNIT/$suite/results
