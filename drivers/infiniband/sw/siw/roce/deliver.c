@@ -17,6 +17,7 @@ struct siw_delivery {
 	struct net_device *netdev;	/* that it came in on, unless from this host */
 	struct siw_arrival arrival;
 	struct siw_roce_qp *held;	/* locked, while packets in a row are for it */
+	bool owes_step;			/* it is connected, and took one */
 	struct roce_envelope envelope;
 	u16 ip_id;			/* of the first packet */
 	bool fixed_id;
@@ -41,15 +42,17 @@ static void siw_drop(struct siw_delivery *delivery, enum siw_counter why)
 	}
 }
 
-static void siw_let_go(struct siw_delivery *delivery)
+/* An skb pays for one step of sending, the @last. A worker takes any other. */
+static void siw_let_go(struct siw_delivery *delivery, bool last)
 {
 	struct siw_roce_qp *rqp = delivery->held;
 
 	if (!rqp)
 		return;
 
-	if (rqp->service != IB_OPCODE_UD && siw_roce_transmit(rqp))
+	if (delivery->owes_step && (!last || siw_roce_transmit(rqp)))
 		siw_qp_defer(&rqp->base);
+	delivery->owes_step = false;
 	delivery->held = NULL;
 	__acquire(&rqp->base.lock);
 	siw_qp_unlock(&rqp->base);
@@ -69,7 +72,7 @@ static struct siw_roce_qp *siw_hold(struct siw_delivery *delivery, struct siw_ro
 	if (rqp->service != (packet->opcode & ROCE_SERVICE))
 		return NULL;
 	if (rqp != delivery->held) {
-		siw_let_go(delivery);
+		siw_let_go(delivery, false);
 		siw_qp_lock(qp);
 		__release(&qp->lock);
 		delivery->held = rqp;
@@ -79,9 +82,10 @@ static struct siw_roce_qp *siw_hold(struct siw_delivery *delivery, struct siw_ro
 	return rqp;
 }
 
-static bool siw_to_connected(struct siw_roce_qp *rqp, const struct roce_packet *packet,
-			     const struct siw_arrival *arrival)
+static bool siw_to_connected(struct siw_delivery *delivery, struct siw_roce_qp *rqp,
+			     const struct roce_packet *packet)
 {
+	const struct siw_arrival *arrival = &delivery->arrival;
 	const struct siw_path *path = &rqp->path;
 
 	if (!siw_gid_equal(&arrival->source, &path->destination) ||
@@ -93,6 +97,7 @@ static bool siw_to_connected(struct siw_roce_qp *rqp, const struct roce_packet *
 		siw_responder_receive(rqp, packet);
 	else
 		siw_requester_receive(rqp, packet);
+	delivery->owes_step = true;
 	return true;
 }
 
@@ -149,7 +154,7 @@ static bool siw_to_link(struct siw_delivery *delivery, struct siw_roce_link *lin
 	if (!rqp)
 		return false;
 	return datagram ? siw_to_datagram(delivery, rqp, packet) :
-			  siw_to_connected(rqp, packet, &delivery->arrival);
+			  siw_to_connected(delivery, rqp, packet);
 }
 
 /* The IPv4 IDs of packets that were joined counted up, or else were all the same. */
@@ -259,5 +264,5 @@ void siw_roce_deliver(const struct sock *sk, const struct sk_buff *skb, void *bo
 		siw_deliver_packet(&delivery, index++, data, size);
 		offset += size;
 	} while (offset < skb->len);
-	siw_let_go(&delivery);
+	siw_let_go(&delivery, true);
 }

@@ -11,9 +11,8 @@
 #define BTH_SIZE	12
 #define ICRC_SIZE	4
 #define MAX_SIZE	(5 * KIB)
-#define PSN_MASK	0xffffff
 
-static int raw_fd;
+static int raw_fd, udp_fd;
 static __u32 server_qp;
 
 static __u32 crc32(__u32 crc, const __u8 *bytes, size_t len)
@@ -104,12 +103,12 @@ static __u8 *put_packet(__u8 *to, const struct packet *packet)
 	return to + packet->size + pad + ICRC_SIZE;
 }
 
-void roce_send(const struct packet *packet)
+/* From the IP header on, into zeroed bytes. Returns how many it took. */
+static size_t put_datagram(__u8 *bytes, const struct packet *packet, __u16 ip_id)
 {
 	struct sockaddr_storage from = host_addr(CLIENT), to = host_addr(SERVER);
 	__be32 source = ((struct sockaddr_in *)&from)->sin_addr.s_addr;
 	int words = packet->ip_options ? 6 : 5;
-	__u8 bytes[MAX_SIZE] = {};
 	struct udphdr *udp = (void *)bytes + 4 * words;
 	__u8 *bth = (void *)(udp + 1), *end = put_packet(bth, packet);
 	__u32 crc;
@@ -118,17 +117,50 @@ void roce_send(const struct packet *packet)
 		end = bth + packet->cut_to;
 	*(struct iphdr *)bytes = (struct iphdr){
 		.version = 4, .ihl = words, .tos = 0x20, .tot_len = htons(end - bytes),
-		.id = htons(1 + random_below(0xffff)), .frag_off = htons(IP_DF), .ttl = 9,
+		.id = htons(ip_id), .frag_off = htons(IP_DF), .ttl = 9,
 		.protocol = IPPROTO_UDP,
 		.saddr = source ^ htonl(packet->source_flip),
 		.daddr = ((struct sockaddr_in *)&to)->sin_addr.s_addr,
 	};
-	udp->source = htons(0xc000);
+	udp->source = htons(UDP_PORT);
 	udp->dest = htons(UDP_PORT);
 	udp->len = htons(end - (__u8 *)udp);
 	crc = htole32(icrc(bytes, end - ICRC_SIZE - bytes) ^ packet->icrc_flip);
 	memcpy(end - ICRC_SIZE, &crc, ICRC_SIZE);
-	CHECK_EQ(sendto(raw_fd, bytes, end - bytes, 0, (void *)&to, sizeof(to)), end - bytes);
+	return end - bytes;
+}
+
+static void send_to_server(int fd, const void *bytes, size_t len)
+{
+	struct sockaddr_storage to = host_addr(SERVER);
+
+	((struct sockaddr_in *)&to)->sin_port = htons(UDP_PORT);
+	CHECK_EQ(sendto(fd, bytes, len, 0, (void *)&to, sizeof(to)), len);
+}
+
+void roce_send(const struct packet *packet)
+{
+	__u8 bytes[MAX_SIZE] = {};
+
+	send_to_server(raw_fd, bytes, put_datagram(bytes, packet, 1 + random_below(0xffff)));
+}
+
+/* A socket that is not connected, and never fragments, starts each batch at the ID 0. */
+void roce_send_batch(const struct packet *packets, int count)
+{
+	const int headers = sizeof(struct iphdr) + sizeof(struct udphdr), whole = IP_PMTUDISC_DO;
+	__u8 *batch = zalloc(count * MAX_SIZE);
+	int size = 0;
+
+	for (int i = 0; i < count; i++) {
+		__u8 bytes[MAX_SIZE] = {};
+
+		size = put_datagram(bytes, &packets[i], i) - headers;
+		memcpy(batch + i * size, bytes + headers, size);
+	}
+	CHECK_EQ(setsockopt(udp_fd, SOL_IP, IP_MTU_DISCOVER, &whole, sizeof(whole)), 0);
+	CHECK_EQ(setsockopt(udp_fd, SOL_UDP, UDP_SEGMENT, &size, sizeof(size)), 0);
+	send_to_server(udp_fd, batch, count * size);
 }
 
 struct packet roce_receive(void)
@@ -208,15 +240,14 @@ static void open_sockets(void)
 {
 	const struct sockaddr_in any = { .sin_family = AF_INET, .sin_port = htons(UDP_PORT) };
 	const int on = 1, room = 8 * MIB;
-	int fd;
 
 	enter_netns(CLIENT);
 	raw_fd = socket(AF_INET, SOCK_RAW, IPPROTO_UDP);
 	CHECK_EQ(setsockopt(raw_fd, SOL_IP, IP_HDRINCL, &on, sizeof(on)), 0);
 	CHECK_EQ(setsockopt(raw_fd, SOL_SOCKET, SO_RCVBUFFORCE, &room, sizeof(room)), 0);
 	/* Or each packet would be answered with ICMP. */
-	fd = socket(AF_INET, SOCK_DGRAM, 0);
-	CHECK_EQ(bind(fd, (void *)&any, sizeof(any)), 0);
+	udp_fd = socket(AF_INET, SOCK_DGRAM, 0);
+	CHECK_EQ(bind(udp_fd, (void *)&any, sizeof(any)), 0);
 }
 
 struct end *roce_connect(const struct ibv_qp_attr *rts)
@@ -234,7 +265,8 @@ struct end *roce_connect(const struct ibv_qp_attr *rts)
 	CHECK_EQ(ibv_modify_qp(end->qp, &attr, RTS_MASK), 0);
 
 	server_qp = end->qp->qp_num;
-	open_sockets();
+	if (!raw_fd)
+		open_sockets();
 	return end;
 }
 

@@ -11,6 +11,7 @@
 
 #define ROCE_MTU	1024
 #define PEER_QP		0x123456
+#define PSN_MASK	0xffffff
 /* Both wrap within a few packets. */
 #define PEER_PSN	0xfffffe
 #define OWN_PSN		0xfffffd
@@ -29,7 +30,7 @@ enum syndrome { ACK = 0x1f, RNR = 0x20, NAK_SEQUENCE = 0x60, NAK_INVALID, NAK_AC
 struct packet {
 	__u8 opcode;
 	bool ack_request;
-	__u32 qp;		/* 0 stands for the one that the peer is connected to */
+	__u32 qp;		/* 0 stands for the one that was connected last */
 	__u32 psn;
 	__u64 address;
 	__u32 key;
@@ -53,6 +54,8 @@ struct end *roce_connect(const struct ibv_qp_attr *rts);
 
 void roce_send(const struct packet *packet);
 #define ROCE_SEND(...) roce_send(&(struct packet){ __VA_ARGS__ })
+/* Packets of one size, in one skb. */
+void roce_send_batch(const struct packet *packets, int count);
 
 /* Checks the ICRC. The payload lasts until the next call. */
 struct packet roce_receive(void);

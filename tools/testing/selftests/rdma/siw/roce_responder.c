@@ -218,6 +218,35 @@ static void read_yields_to_a_full_queue(void)
 	CHECK(counter(SERVER, "tx_packets") - sent < large->len / ROCE_MTU);
 }
 
+static void split_batches(void *unused)
+{
+	(void)unused;
+	admin_run(CLIENT, "ethtool -K $NETDEV tx off >/dev/null");
+}
+
+/* Each ACK marks a step of sending. With one for each packet, a peer could hold softirq. */
+static void batch_for_two_queue_pairs(void)
+{
+	long long before = counter(SERVER, "tx_packets");
+	struct end *other = roce_connect(NULL);
+	struct packet packets[64];
+	__u32 last = PEER_PSN + ARRAY_SIZE(packets) / 2 - 1;
+
+	start();
+	for (int i = 0; i < ARRAY_SIZE(packets); i++) {
+		packets[i] = small_write(PEER_PSN + i / 2);
+		packets[i].qp = (i % 2 ? end : other)->qp->qp_num;
+	}
+	admin_run(CLIENT, "ethtool -K $NETDEV tx on >/dev/null");
+	defer(split_batches, NULL);
+	roce_send_batch(packets, ARRAY_SIZE(packets));
+
+	for (int done = 0; done < 2;)
+		done += roce_receive().psn == (last & PSN_MASK);
+	CHECK(counter(SERVER, "tx_packets") - before < ARRAY_SIZE(packets));
+	memcpy(buf->model, data, SMALL);
+}
+
 static void not_ready(void)
 {
 	start();
@@ -321,6 +350,7 @@ static const struct test_case cases[] = {
 	CASE(duplicate_atomics),
 	CASE(read_again),
 	CASE(read_yields_to_a_full_queue),
+	CASE(batch_for_two_queue_pairs),
 	CASE(not_ready),
 	CASES(refused, refusal_name, ARRAY_SIZE(refusals)),
 	CASE(send_inside_a_write),
