@@ -63,7 +63,7 @@
 #define SIW_MAX_INLINE_EXTENDED 256
 
 /* Of a RoCE link. */
-#define SIW_MAX_AH (1 << 20)
+#define SIW_MAX_AH (1 << 16)
 #define SIW_MAX_GROUPS 256
 #define SIW_MAX_GROUP_MEMBERS 64
 

@@ -39,7 +39,7 @@ struct siw_roce_link {
 	struct siw_device *dev;
 	struct siw_port *port;
 	struct xarray ahs;
-	u32 next_ah;
+	u32 next_ah[2];			/* for the kernel, and for processes */
 	struct mutex groups_lock;	/* outside RTNL */
 	struct list_head groups;
 };

@@ -8,7 +8,9 @@
 #include "path.h"
 #include "verbs/context.h"
 
-#define SIW_AH_NUMBERS	XA_LIMIT(1, SIW_MAX_AH)
+/* Processes cannot use up the kernel's: its connection manager needs one for each message. */
+#define SIW_USER_AHS	XA_LIMIT(1, SIW_MAX_AH)
+#define SIW_KERNEL_AHS	XA_LIMIT(SIW_MAX_AH + 1, 2 * SIW_MAX_AH)
 
 /* From any context. The core has looked up the source GID. */
 int siw_path_init(struct siw_path *path, struct siw_device *dev, const struct rdma_ah_attr *attr)
@@ -100,8 +102,9 @@ int siw_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init, struct ib_
 		return err;
 
 	scoped_guard(spinlock_irqsave, &link->ahs.xa_lock)
-		err = __xa_alloc_cyclic(&link->ahs, &ah->base.number, ah, SIW_AH_NUMBERS,
-					&link->next_ah, gfp);
+		err = __xa_alloc_cyclic(&link->ahs, &ah->base.number, ah,
+					udata ? SIW_USER_AHS : SIW_KERNEL_AHS,
+					&link->next_ah[!!udata], gfp);
 	if (err < 0)
 		return -ENOMEM;
 

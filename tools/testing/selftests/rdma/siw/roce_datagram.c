@@ -99,6 +99,30 @@ static void handle_of_another_domain(void)
 	expect_send_status(client, 1, IBV_WC_LOC_QP_OP_ERR);
 }
 
+/* The connection manager needs a handle for each message. */
+static void all_handles_taken(void)
+{
+	struct ibv_ah_attr attr = {
+		.is_global = 1, .port_num = 1,
+		.grh = { .dgid = gid_of("233.252.0.1"),
+			 .sgid_index = gid_index(CLIENT, host_gid(CLIENT)) },
+	};
+	struct ibv_device_attr device;
+	struct ibv_ah **handles;
+	int count = 0;
+
+	CHECK_EQ(ibv_query_device(host_device(CLIENT), &device), 0);
+	handles = zalloc((device.max_ah + 1) * sizeof(*handles));
+	while (count <= device.max_ah && (handles[count] = ibv_create_ah(host_pd(CLIENT), &attr)))
+		count++;
+	CHECK_EQ(count, device.max_ah);
+	CHECK_EQ(errno, ENOMEM);
+
+	expect_working(pair_new(NULL, NULL));
+	while (count--)
+		ah_destroy(handles[count]);
+}
+
 static void multicast(int ipv6)
 {
 	union ibv_gid group = gid_of(ipv6 ? "ff0e::db8:1" : "233.252.0.1");
@@ -198,6 +222,7 @@ static const struct test_case cases[] = {
 	CASE(nothing_ends_the_receiver),
 	CASE(longer_than_the_mtu),
 	CASE(handle_of_another_domain),
+	CASE(all_handles_taken, .slow = true),
 	CASES(multicast, family_name, 2),
 	CASE(attached_twice),
 	CASE(posted_too_early),
