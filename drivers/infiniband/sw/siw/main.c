@@ -44,6 +44,16 @@ static int siw_address_event(struct notifier_block *block, unsigned long event, 
 static struct notifier_block siw_inet_notifier = { .notifier_call = siw_address_event };
 static struct notifier_block siw_inet6_notifier = { .notifier_call = siw_address_event };
 
+/* From any context. A link holds its interface, but that does not hold its namespace. */
+struct net *siw_link_get_net(const struct siw_device *dev)
+{
+	guard(rcu)();
+
+	if (READ_ONCE(dev->netdev->reg_state) != NETREG_REGISTERED)
+		return NULL;
+	return maybe_get_net(dev_net(dev->netdev));
+}
+
 static int siw_link_enlist(struct siw_device *dev)
 {
 	struct siw_device *other;

@@ -103,6 +103,7 @@ struct siw_device {
 /* Runs queue pairs past their budget. Nothing on it waits for other work. */
 extern struct workqueue_struct *siw_wq;
 
+struct net *siw_link_get_net(const struct siw_device *dev);
 void siw_device_setup(struct siw_device *dev);
 int siw_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr *attr);
 

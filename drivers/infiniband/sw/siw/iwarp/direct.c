@@ -193,8 +193,7 @@ int siw_direct_connect(struct siw_qp *qp, const struct ib_qp_attr *attr)
 		return -ENOMEM;
 
 	endpoint = &attempt->endpoint;
-	scoped_guard(rcu)
-		endpoint->net = maybe_get_net(dev_net(dev->netdev));
+	endpoint->net = siw_link_get_net(dev);
 	if (!endpoint->net) {
 		kfree(attempt);
 		return -ENODEV;

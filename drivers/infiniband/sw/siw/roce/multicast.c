@@ -39,14 +39,12 @@ static int siw_group_subscribe(struct sock *sk, const struct in6_addr *address, 
 }
 
 /* A socket for each group, since one may hold only a few memberships. */
-static int siw_group_join(struct siw_group *group, struct net_device *netdev)
+static int siw_group_join(struct siw_group *group, const struct siw_device *dev)
 {
 	const struct in6_addr *address = (void *)&group->gid;
-	struct net *net;
+	struct net *net = siw_link_get_net(dev);
 	int err;
 
-	scoped_guard(rcu)
-		net = maybe_get_net(dev_net(netdev));
 	if (!net)
 		return -ENODEV;
 
@@ -54,7 +52,7 @@ static int siw_group_join(struct siw_group *group, struct net_device *netdev)
 			       IPPROTO_UDP, &group->socket);
 	if (!err) {
 		sk_net_refcnt_upgrade(group->socket->sk);
-		err = siw_group_subscribe(group->socket->sk, address, netdev->ifindex);
+		err = siw_group_subscribe(group->socket->sk, address, dev->netdev->ifindex);
 		if (err)
 			sock_release(group->socket);
 	}
@@ -74,7 +72,7 @@ static struct siw_group *siw_group_create(struct siw_roce_link *link, const unio
 		return ERR_PTR(-ENOMEM);
 
 	group->gid = *gid;
-	err = siw_group_join(group, link->dev->netdev);
+	err = siw_group_join(group, link->dev);
 	if (err) {
 		kfree(group);
 		return ERR_PTR(err);

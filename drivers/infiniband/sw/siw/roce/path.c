@@ -18,6 +18,7 @@ int siw_path_init(struct siw_path *path, struct siw_device *dev, const struct rd
 	const struct ib_global_route *route = rdma_ah_read_grh(attr);
 	const struct in6_addr *destination = (const void *)&route->dgid;
 	struct net_device *netdev;
+	struct net *net;
 
 	if (!(rdma_ah_get_ah_flags(attr) & IB_AH_GRH) || rdma_is_zero_gid(&route->dgid))
 		return -EDESTADDRREQ;
@@ -44,10 +45,13 @@ int siw_path_init(struct siw_path *path, struct siw_device *dev, const struct rd
 	/* The answers would come to a namespace where this link does not listen. */
 	if (!net_eq(dev_net(netdev), dev_net(dev->netdev)))
 		return -EADDRNOTAVAIL;
+	net = siw_link_get_net(dev);
+	if (!net)
+		return -ENODEV;
 
 	path->ifindex = netdev->ifindex;
-	path->local = !path->ipv6 &&
-		      inet_addr_type(dev_net(netdev), destination->s6_addr32[3]) == RTN_LOCAL;
+	path->local = !path->ipv6 && inet_addr_type(net, destination->s6_addr32[3]) == RTN_LOCAL;
+	put_net(net);
 	return 0;
 }
 

@@ -132,12 +132,9 @@ static struct siw_port *siw_port_find(struct net *net)
 
 int siw_port_join(struct siw_roce_link *link)
 {
+	struct net *net = siw_link_get_net(link->dev);
 	struct siw_port *port;
-	struct net *net;
 
-	/* The interface may be on its way to another namespace. */
-	scoped_guard(rcu)
-		net = maybe_get_net(dev_net(link->dev->netdev));
 	if (!net)
 		return -ENODEV;
 
