@@ -34,6 +34,7 @@ churn_run()
 	local name=${0##*/} repeat="SIW_SOAK=$SIW_SOAK SIW_SEED=$SIW_SEED"
 	local guest="guest run"
 
+	! on_roce || repeat+=" SIW_TYPE=$SIW_TYPE"
 	if [ "${SIW_ICOUNT-}" = 1 ]; then
 		repeat+=" SIW_ICOUNT=1"
 		guest+=" --icount"
