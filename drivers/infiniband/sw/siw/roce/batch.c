@@ -224,6 +224,19 @@ static bool siw_batch_fits(const struct siw_batch *batch, u32 size)
 	       READ_ONCE(batch->qp->dev->roce_settings.batch);
 }
 
+static bool siw_batch_refill(struct page_frag *frag, u32 size)
+{
+	if (!skb_page_frag_refill(size, frag, GFP_ATOMIC | __GFP_NOWARN))
+		return false;
+	if (likely(frag->offset + size <= frag->size))
+		return true;
+
+	/* Memory was short, so it is a single page. Unused, it would be offered for ever. */
+	put_page(frag->page);
+	frag->page = NULL;
+	return false;
+}
+
 static void *siw_batch_append(struct siw_batch *batch, u32 size)
 {
 	struct sk_buff *skb = batch->skb;
@@ -233,9 +246,7 @@ static void *siw_batch_append(struct siw_batch *batch, u32 size)
 
 	local_lock_nested_bh(&siw_batch_cpu.lock);
 	frag = &this_cpu_ptr(&siw_batch_cpu)->frag;
-	/* When memory is short this gets a single page, and a packet may be larger. */
-	if (skb_page_frag_refill(size, frag, GFP_ATOMIC | __GFP_NOWARN) &&
-	    frag->offset + size <= frag->size) {
+	if (siw_batch_refill(frag, size)) {
 		if (skb_can_coalesce(skb, frags, frag->page, frag->offset)) {
 			skb_coalesce_rx_frag(skb, frags - 1, size, size);
 		} else {

@@ -12,13 +12,15 @@
 
 #include "lib_churn.h"
 #include "lib_direct.h"
+#include "lib_link.h"
 
 #define DEBUG		"/sys/kernel/debug/"
 #define SECTIONS	"/sys/module/siw/sections/"
-#define MAX_NTH		5000
+#define MAX_NTH		50000
 #define MAX_FAULTS	1000000
 #define MAX_ROUNDS	2000
 #define DATA_LEN	(200 * KIB)
+#define PACKET		(4 * KIB)
 #define SPARE_LINK	"siw_spare"
 
 static int fail_nth_fd, nth;
@@ -306,10 +308,10 @@ static void begin(void)
 	confine(DEBUG "fail*", true);
 }
 
-/* A link has hundreds of files in sysfs. Only a soak tries every one. */
+/* A link has hundreds of files in sysfs, or thousands on RoCE. Only a soak tries most. */
 static int next_nth(void)
 {
-	return nth + 1 + (nth < churn_size(64, MAX_NTH) ? 0 : random_below(64));
+	return nth + 1 + (nth < churn_size(64, 5000) ? 0 : random_below(MAX(64, nth / 4)));
 }
 
 static void in_turn(int variant)
@@ -422,11 +424,50 @@ static void data_path(void)
 	at_random(DEBUG "fail_page_alloc", 40, move_data, churn_size(100, 5000));
 }
 
+static void restore_sizes(void *unused)
+{
+	(void)unused;
+	set_knob(DEBUG "fail_page_alloc", "min-order", 0);
+	admin_run_both("ip link set $NETDEV mtu $SIW_MTU");
+}
+
+static long long skbs_sent(void)
+{
+	return atoll(output_of(text_of("ip netns exec %s cat /sys/class/net/%s/%s",
+				       getenv("SIW_CLIENT_NETNS"), getenv("SIW_CLIENT_NETDEV"),
+				       "statistics/tx_packets")));
+}
+
+static void write_data(void)
+{
+	transfer(busy.client, busy.server, IBV_WR_RDMA_WRITE, near, far);
+}
+
+/* Without large pages, batches get single ones, which a packet of 4 KiB does not fit. */
+static void batches_resume(void)
+{
+	long long before;
+
+	begin();
+	admin_run_both("ip link set $NETDEV mtu 9000");
+	set_knob(DEBUG "fail_page_alloc", "min-order", 3);
+	defer(restore_sizes, NULL);
+	busy = pair_new(NULL, NULL);
+	near = whole(buf_new(CLIENT, 64 * PACKET));
+	far = whole(buf_new(SERVER, 64 * PACKET));
+	at_random(DEBUG "fail_page_alloc", 100, write_data, 1);
+
+	before = skbs_sent();
+	write_data();
+	CHECK(skbs_sent() - before < 32);
+}
+
 static const struct test_case cases[] = {
 	CASES(in_turn, path_name, ARRAY_SIZE(paths)),
 	CASE(handshake, .obstacle = needs_iwarp),
 	CASE(direct_handshake, .obstacle = needs_iwarp),
 	CASE(data_path),
+	CASE(batches_resume, .obstacle = needs_roce),
 };
 
 int main(int argc, char **argv)

@@ -43,6 +43,11 @@ const char *needs_iwarp(void)
 	return on_roce() ? "it rests on what iWARP does" : NULL;
 }
 
+const char *needs_roce(void)
+{
+	return on_roce() ? NULL : "it rests on what RoCE does";
+}
+
 struct sockaddr_storage host_addr(enum side side)
 {
 	const struct addrinfo hints = { .ai_flags = AI_NUMERICHOST };

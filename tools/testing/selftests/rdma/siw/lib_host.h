@@ -17,9 +17,10 @@ const char *side_name(int side);
 /* Whether the script has chosen the driver's own provider: see lib_provider.sh. */
 bool own_provider(void);
 
-/* Whether the links are of type siw_roce. The other is an obstacle, for a case. */
+/* Whether the links are of type siw_roce. The others are obstacles, for a case. */
 bool on_roce(void);
 const char *needs_iwarp(void);
+const char *needs_roce(void);
 
 /* The host's address, with port 0. */
 struct sockaddr_storage host_addr(enum side side);
