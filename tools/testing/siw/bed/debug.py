@@ -21,7 +21,8 @@ def apply_patch(source: Path) -> None:
             return
         call(*patch, applied, "--reverse")
         applied.unlink()
-    call(*patch, PATCH, "--forward")
+    # With fuzz, a fix that Linux has gained since would be made twice.
+    call(*patch, PATCH, "--forward", "--fuzz=0")
     shutil.copy(PATCH, applied)
 
 
