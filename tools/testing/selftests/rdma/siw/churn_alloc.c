@@ -420,6 +420,8 @@ static void data_path(void)
 	busy = pair_new(NULL, NULL);
 	near = whole(buf_new(CLIENT, DATA_LEN));
 	far = whole(buf_new(SERVER, DATA_LEN));
+	/* The first round registers a buffer, which may not fail. */
+	move_data();
 	at_random(DEBUG "failslab", 5, move_data, churn_size(20, 1000));
 	at_random(DEBUG "fail_page_alloc", 40, move_data, churn_size(100, 5000));
 }
