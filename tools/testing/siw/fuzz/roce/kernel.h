@@ -98,6 +98,7 @@ extern s64 now_us;
 #define msecs_to_jiffies(ms) (((ms) * 1000 + TICK_US - 1) / TICK_US)
 #define nsecs_to_jiffies(ns) ((ns) / 1000 / TICK_US)
 #define time_before(a, b) ((long)((a) - (b)) < 0)
+#define time_after(a, b) time_before(b, a)
 #define time_after_eq(a, b) (!time_before(a, b))
 #define ktime_t s64
 #define ktime_get() now_us
