@@ -351,12 +351,16 @@ long long counter(enum side side, const char *name)
 	return link_read(side, "ports/1/hw_counters", name);
 }
 
+void await_counter_above(enum side side, const char *name, long long value)
+{
+	for (struct wait wait = {}; counter(side, name) <= value;)
+		if (!keep_waiting(&wait))
+			fail("%s is %lld, not above %lld", name, counter(side, name), value);
+}
+
 void await_counter(enum side side, const char *name, long long value)
 {
-	struct wait wait = {};
-
-	while (counter(side, name) < value && keep_waiting(&wait))
-		;
+	await_counter_above(side, name, value - 1);
 	if (counter(side, name) != value)
 		fail("%s is %lld, not %lld", name, counter(side, name), value);
 }

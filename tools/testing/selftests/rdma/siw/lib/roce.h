@@ -75,8 +75,9 @@ void roce_expect_aeth(__u8 syndrome, __u32 psn);
 void roce_expect_silence(void);
 void roce_discard(void);
 
-/* Read a counter of the link, or wait for it to reach exactly @value. */
+/* Read a counter of the link, or wait for it to pass @value, or to reach exactly @value. */
 long long counter(enum side side, const char *name);
+void await_counter_above(enum side side, const char *name, long long value);
 void await_counter(enum side side, const char *name, long long value);
 
 #endif

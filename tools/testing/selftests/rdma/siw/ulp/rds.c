@@ -43,8 +43,7 @@ static void exchange_messages(void)
 		CHECK(!memcmp(sent, got, len));
 		total += len;
 	}
-	for (struct wait wait = {}; counter(SERVER, "rx_bytes") - before <= total;)
-		CHECK(keep_waiting(&wait));
+	await_counter_above(SERVER, "rx_bytes", before + total);
 }
 
 /* Sends one byte to the other side, with a control message. */
@@ -109,8 +108,7 @@ static void try_atomic(int type)
 	notice = receive_control(CLIENT, RDS_CMSG_RDMA_STATUS);
 	CHECK_EQ(notice->user_token, type);
 	CHECK_EQ(notice->status, RDS_RDMA_REMOTE_ERROR);
-	for (struct wait wait = {}; counter(SERVER, "access_errors") == before;)
-		CHECK(keep_waiting(&wait));
+	await_counter_above(SERVER, "access_errors", before);
 	CHECK_EQ(word, 5);
 
 	/*
