@@ -29,6 +29,8 @@ SLOWEST_SHOWN = 10
 ALONE = ("admin/net_exclusive", "programs/linux_selftests")
 # This judges all that ran before it in the same guest of the debug kernel.
 LAST = "stress/leaks"
+# A soak's tests take minutes each, whatever they took in other runs.
+SOAK = os.environ.get("SIW_SOAK") == "1"
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,7 @@ def tasks_for(settings: Settings, tests: list[Test], first: int) -> list[Task]:
         * (kernel.slowdown if machine.native else QEMU_SLOWDOWN))
         for test in tests if test not in last or tests == last}
     apart = [test for test in seconds
-             if pair.needs_peer(test) or test.path in ALONE]
+             if SOAK or pair.needs_peer(test) or test.path in ALONE]
     # The search for leaks makes a guest of the debug kernel dearer.
     length = (NATIVE_BATCH_SECONDS * kernel.slowdown ** 2 if machine.native
               else QEMU_BATCH_SECONDS)
@@ -118,7 +120,8 @@ def run_tasks(tasks: Sequence[Task]) -> tap.Tally:
             results.append(pool.apply_async(run, (task, slots)))
         for result in results:
             total.add(result.get())
-    record_times(total.seconds)
+    if not SOAK:
+        record_times(total.seconds)
     return total
 
 
