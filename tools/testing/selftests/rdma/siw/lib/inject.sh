@@ -4,6 +4,8 @@
 # Faults on request. Source lib.sh and set the links up first.
 
 FAULTS=/sys/kernel/debug/siw/faults
+FAULT_KINDS=("send loc_prot_err" "send retry_exc_err" "send rem_access_err"
+	     "recv loc_prot_err" "recv loc_len_err")
 
 # inject LINE...
 inject()
@@ -31,8 +33,7 @@ survives_faults()
 	local wanted=${SIW_FAULTS:-10} seed=${SIW_SEED:-$RANDOM} status=0 fault
 
 	echo "SIW_SEED=$seed"
-	for fault in "send loc_prot_err" "send retry_exc_err" "send rem_access_err" \
-		"recv loc_prot_err" "recv loc_len_err"; do
+	for fault in "${FAULT_KINDS[@]}"; do
 		inject "$fault percent=0.1 seed=$((++seed)) link=$SIW_SERVER_LINK" || return
 	done
 	while ((!status && $(injected) < wanted)); do

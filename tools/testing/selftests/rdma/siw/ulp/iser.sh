@@ -12,7 +12,7 @@ TARGET=iqn.2003-01.org.linux-iscsi.siw-test:target
 INITIATOR=iqn.2003-01.org.linux-iscsi.siw-test:initiator
 # About as many commands as a session can have.
 DEPTH=112
-FAULTY_SESSIONS=8
+FAULTY_SESSIONS=16
 
 node()
 {
@@ -67,11 +67,10 @@ has_disks()
 # Each session verifies its own part of the LUN.
 verify_on_all_disks()
 {
-	local disk pid pids=() status=0
+	local part=$((256 * KIB)) disk pid pids=() status=0
 
 	for disk in $(disks); do
-		run_fio "/dev/$disk" $MIB --offset=$((${#pids[@]} * MIB)) --bsrange=512-32k \
-			--loops=$((1 + ${SIW_FAULTS:-0} / 200)) &
+		run_fio "/dev/$disk" $part --offset=$((${#pids[@]} * part)) --bsrange=512-16k &
 		pids+=($!)
 	done
 	for pid in "${pids[@]}"; do
@@ -80,11 +79,37 @@ verify_on_all_disks()
 	return $status
 }
 
+# Prints the number of each queue pair that works.
+working_qps()
+{
+	rdma resource show qp link "$SIW_SERVER_LINK/1" type RC state RTS | grep -oP ' lqpn \K\d+'
+}
+
+all_logged_in()
+{
+	(($(grep -lx LOGGED_IN /sys/class/iscsi_session/*/state | wc -l) == FAULTY_SESSIONS &&
+	  $(working_qps | wc -l) == 2 * FAULTY_SESSIONS))
+}
+
+# inject_into_sessions SEED: Linux's target can hang for good if its answer to a login fails. So
+# each rule is held to a queue pair that has logged in, and spares the one that replaces it.
+inject_into_sessions()
+{
+	local seed=$1 fault qp
+
+	wait_until all_logged_in || return
+	for qp in $(working_qps); do
+		fault=${FAULT_KINDS[++seed % ${#FAULT_KINDS[@]}]}
+		inject "$fault percent=2 seed=$seed link=$SIW_SERVER_LINK qp=$qp" || return
+	done
+}
+
 # A session takes a second to log in again, and the others carry on meanwhile.
 through_faults()
 {
-	local disk
+	local seed=${SIW_SEED:-$RANDOM} hits=0 disk
 
+	echo "SIW_SEED=$seed"
 	logout && node --op update --name node.session.nr_sessions --value $FAULTY_SESSIONS &&
 		login && wait_until has_disks $FAULTY_SESSIONS || return
 	for disk in $(disks); do
@@ -92,7 +117,14 @@ through_faults()
 		wait_until test -b "/dev/$disk" &&
 			put /sys/block/"$disk"/device/scsi_disk/*/max_retries -1 || return
 	done
-	survives_faults verify_on_all_disks
+	for (( ; hits < SIW_FAULTS; seed += 2 * FAULTY_SESSIONS)); do
+		inject_into_sessions $seed || return
+		verify_on_all_disks &>"$SIW_TMP/round" || { cat "$SIW_TMP/round"; return 1; }
+		((hits += $(injected)))
+		inject clear || return
+	done
+	echo "$hits faults"
+	wait_until all_logged_in
 }
 
 # busy_or_done PID
