@@ -178,7 +178,8 @@ static void destroy_queues(void)
 static void qp_and_cqs_destroyed(void)
 {
 	churn_begin();
-	run_rounds(NULL, destroy_queues, NULL, churn_size(2, 200));
+	/* On RoCE, each round waits 4 seconds for the client's retries to run out. */
+	run_rounds(NULL, destroy_queues, NULL, churn_size(2, on_roce() ? 30 : 200));
 }
 
 static void add_doomed_network(void)
