@@ -24,12 +24,35 @@ watch_links()
 	PATH=$SIW_TMP/bin:$PATH
 }
 
-# A script that skips itself as a whole has the status 4, and so fails here.
-passes()
+# run_on ours|other SCRIPT: keeps the script's output in a file named after the driver, and its
+# status in STATUS. Fails if the script used a wrong driver.
+run_on()
 {
 	: >"$SIW_TMP/drivers"
 	# Without udev, /dev/net/tun exists only while the module is loaded.
-	modprobe tun && in_netns "" "$1" && prints '^ours$' sort -u "$SIW_TMP/drivers"
+	modprobe tun || return
+	in_netns "" "$2" &>"$SIW_TMP/$1"
+	STATUS=$?
+	prints "^$1\$" sort -u "$SIW_TMP/drivers"
+}
+
+# A script that skips itself as a whole has the status 4, and so fails here.
+passed()
+{
+	cat "$SIW_TMP/ours"
+	((STATUS == 0))
+}
+
+# An older RDMA core fails some cases with any driver. For example, that of Linux 6.12 does not
+# let links in two namespaces have the same name.
+linux_fails_alike()
+{
+	local STATUS
+
+	grep -q "^not ok" "$SIW_TMP/ours" && modprobe -r rdma_rxe &&
+		modprobe --ignore-install rdma_rxe && run_on other "$1" &&
+		modprobe -r rdma_rxe &&
+		diff <(grep "^not ok" "$SIW_TMP/ours") <(grep "^not ok" "$SIW_TMP/other")
 }
 
 [ "${SIW_SLOW-}" = 1 ] || tap_skip_all "slow: set SIW_SLOW=1"
@@ -37,6 +60,11 @@ must test -d "${SIW_LINUX_SELFTESTS-}/rdma"
 module_load siw
 watch_links
 for script in "$SIW_LINUX_SELFTESTS"/rdma/rxe_*.sh; do
-	tap_case "${script##*/}" passes "$script"
+	must run_on ours "$script"
+	if ((STATUS)) && linux_fails_alike "$script"; then
+		tap_skip "${script##*/}" "on this kernel, Linux's rxe fails the same cases"
+	else
+		tap_case "${script##*/}" passed
+	fi
 done
 tap_end
