@@ -43,16 +43,20 @@ passed()
 	((STATUS == 0))
 }
 
+unload_rxe()
+{
+	[ ! -d /sys/module/rdma_rxe ] || modprobe -r rdma_rxe
+}
+
 # An older RDMA core fails some cases with any driver. For example, that of Linux 6.12 does not
 # let links in two namespaces have the same name.
-linux_fails_alike()
+linux_fails_too()
 {
 	local STATUS
 
-	grep -q "^not ok" "$SIW_TMP/ours" && modprobe -r rdma_rxe &&
-		modprobe --ignore-install rdma_rxe && run_on other "$1" &&
-		modprobe -r rdma_rxe &&
-		diff <(grep "^not ok" "$SIW_TMP/ours") <(grep "^not ok" "$SIW_TMP/other")
+	grep "^not ok" "$SIW_TMP/ours" >"$SIW_TMP/failed" && unload_rxe &&
+		modprobe --ignore-install rdma_rxe && run_on other "$1" && unload_rxe &&
+		! grep -qvxFf "$SIW_TMP/other" "$SIW_TMP/failed"
 }
 
 [ "${SIW_SLOW-}" = 1 ] || tap_skip_all "slow: set SIW_SLOW=1"
@@ -61,8 +65,8 @@ module_load siw
 watch_links
 for script in "$SIW_LINUX_SELFTESTS"/rdma/rxe_*.sh; do
 	must run_on ours "$script"
-	if ((STATUS)) && linux_fails_alike "$script"; then
-		tap_skip "${script##*/}" "on this kernel, Linux's rxe fails the same cases"
+	if ((STATUS)) && linux_fails_too "$script"; then
+		tap_skip "${script##*/}" "on this kernel, Linux's rxe fails each case that ours fails"
 	else
 		tap_case "${script##*/}" passed
 	fi

@@ -6,7 +6,7 @@
 # left in $SIW_OUT. Nothing else may run on the machine: see settle() in rxe_calls/main.c.
 #
 # SIW_SEED	the seed of the first sequence of each kind (1)
-# SIW_SEQUENCES	how many of each kind to run (20; slow: 400)
+# SIW_SEQUENCES	how many of each kind to run (20; slow: 400, which crashes Linux 6.12's rxe)
 
 RUNS_ON="rxe:stock"
 source "$(dirname "$0")/lib/both_drivers.sh"
@@ -36,6 +36,12 @@ compare()
 	return $status
 }
 
+# settle() would miss work that is on its way to another processor.
+for cpu in /sys/devices/system/cpu/cpu[1-9]*/online; do
+	grep -qsx 1 "$cpu" || continue
+	must sh -c "echo 0 >$cpu"
+	defer checked sh -c "echo 1 >$cpu"
+done
 exec {tap}>&1
 for driver in linux rxe; do
 	must on_driver $driver record $driver
