@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
 /* Finds the FPDUs in the received stream and checks their CRCs, before anything is parsed. */
+#include <linux/minmax.h>
+
 #include "crc.h"
 #include "fpdu.h"
 
