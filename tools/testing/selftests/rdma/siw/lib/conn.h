@@ -35,6 +35,7 @@ struct ep_opts {
 	int depth;
 	__u8 ord;
 	__u8 ird;
+	__u8 ack_timeout;	/* for qp_to_rts(); 14 by default, which is 67 ms */
 	__u32 sges;
 	__u32 max_inline;
 	/* The IBV_QP_EX_WITH_* flags, for a QP that posts with ibv_wr_*(). */

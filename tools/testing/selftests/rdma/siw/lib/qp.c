@@ -165,7 +165,7 @@ void qp_to_rts(struct endpoint *ep)
 	int mask = ep->opts.type == IBV_QPT_RC ? RTS_MASK : IBV_QP_STATE | IBV_QP_SQ_PSN;
 	struct ibv_qp_attr attr = {
 		.qp_state = IBV_QPS_RTS,
-		.timeout = 14,
+		.timeout = ep->opts.ack_timeout ?: 14,
 		.retry_cnt = 7,
 		.rnr_retry = 7,
 		.max_rd_atomic = ep->opts.ord,

@@ -147,12 +147,34 @@ static const char *service_name(int unreliable)
 	return unreliable ? "uc" : "rc";
 }
 
-/* RC sends the dropped packets again. UC loses the rest of that message, and no more. */
+static void flood(struct pair pair, struct buf *near, bool unreliable)
+{
+	struct buf *far = paged_new(SERVER, near->len);
+	struct wait wait = {};
+
+	make_slow(far, 0);
+	far->scratch = unreliable;
+	post_write(pair.client, 1, whole(near), whole(far));
+	expect_done(pair.client, 1, IBV_WR_RDMA_WRITE);
+	model_copy(whole(far), whole(near));
+	/* The queue has room again once the packets for this page have left it. */
+	while (memcmp(far->mem + PAGE, far->model + PAGE, PAGE))
+		CHECK(keep_waiting(&wait));
+	sync_with(pair.client, pair.server);
+	CHECK(!memcmp(far->mem, far->model, PAGE));
+}
+
+/*
+ * RC sends the dropped packets again. UC loses the rest of that message, and no more.
+ *
+ * RC's first flood only opens the congestion window, unless a timeout or a reordered packet keeps
+ * that small. So the ACK timeout outlasts a fault, and each try has new QPs, with a new window.
+ */
 static void flood_behind_a_fault(int unreliable)
 {
-	const struct ep_opts *opts = OPTS(.type = unreliable ? IBV_QPT_UC : IBV_QPT_RC);
+	const struct ep_opts *opts = OPTS(.type = unreliable ? IBV_QPT_UC : IBV_QPT_RC,
+					  .ack_timeout = 18);
 	struct buf *near = buf_new(CLIENT, roundup(FLOOD_LEN, PAGE));
-	struct endpoint *client, *server;
 	struct wait wait = {};
 	long long before = 0;
 
@@ -162,23 +184,16 @@ static void flood_behind_a_fault(int unreliable)
 		link_set(CLIENT, "window", 1024);
 		before = fault_drops();
 	}
-	client = direct_new(CLIENT, opts);
-	server = direct_new(SERVER, opts);
-	direct_connect(client, server);
 
 	do {
-		struct buf *far = paged_new(SERVER, near->len);
+		struct endpoint *client = direct_new(CLIENT, opts);
+		struct pair pair = direct_connect(client, direct_new(SERVER, opts));
 
-		make_slow(far, 0);
-		far->scratch = unreliable;
-		post_write(client, 1, whole(near), whole(far));
-		expect_done(client, 1, IBV_WR_RDMA_WRITE);
-		model_copy(whole(far), whole(near));
-		/* The queue has room again once the packets for this page have left it. */
-		while (memcmp(far->mem + PAGE, far->model + PAGE, PAGE))
-			CHECK(keep_waiting(&wait));
-		sync_with(client, server);
-		CHECK(!memcmp(far->mem, far->model, PAGE));
+		flood(pair, near, unreliable);
+		if (!unreliable)
+			flood(pair, near, unreliable);
+		ep_destroy(pair.client);
+		ep_destroy(pair.server);
 	} while (on_roce() && fault_drops() == before && keep_waiting(&wait));
 	CHECK(!on_roce() || fault_drops() > before);
 }
