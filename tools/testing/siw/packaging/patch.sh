@@ -16,6 +16,7 @@ MOST_ADDED_LINES=1650
 EVERYTHING="RDMA_SIW_IWARP=y RDMA_SIW_DIRECT=y RDMA_SIW_ROCE=y RDMA_SIW_RXE=y"
 X86_64="64BIT=y CC_IS_GCC=y IPV6=y NETFILTER=y KUNIT=y RDMA_SIW_KUNIT_TEST=y"
 X86_64+=" INFINIBAND_ON_DEMAND_PAGING=y"
+BUILT_IN="INFINIBAND=y INFINIBAND_USER_ACCESS=y RDMA_SIW=y"
 I386="64BIT=n HIGHMEM=n IPV6=n INFINIBAND_ON_DEMAND_PAGING=n"
 
 # The repository holds only the files that the series touches. It lies outside the
@@ -233,7 +234,7 @@ tap_case "gcc, x86-64, no iWARP" \
 tap_case "gcc, 32-bit x86, no HIGHMEM, no IPv6, no paging on demand" \
 	compiles i386 "$I386 $EVERYTHING" ARCH=i386
 tap_case "gcc, x86-64, built into the kernel" compiles_built_in x86_64 \
-	"$X86_64 $EVERYTHING RDMA_SIW_IWARP=n RDMA_SIW_DIRECT=n INFINIBAND=y RDMA_SIW=y" ARCH=x86_64
+	"$X86_64 $EVERYTHING RDMA_SIW_IWARP=n RDMA_SIW_DIRECT=n $BUILT_IN" ARCH=x86_64
 tap_case "clang, arm64" \
 	compiles arm64 "ARM64=y CC_IS_CLANG=y IPV6=y $EVERYTHING" ARCH=arm64 LLVM=1
 tap_case "each patch passes checkpatch --strict --no-signoff" passes_checkpatch
