@@ -9,8 +9,8 @@ siw-y += verbs/context.o verbs/counters.o verbs/cq.o verbs/device.o \
 	 verbs/doorbell.o verbs/error.o verbs/key.o verbs/link.o \
 	 verbs/mem_mgt.o verbs/mr.o verbs/notify.o verbs/opcode.o verbs/qp.o \
 	 verbs/qp_state.o verbs/quota.o verbs/ring.o verbs/rq.o verbs/sched.o \
-	 verbs/settings.o verbs/sq.o verbs/srq.o verbs/trace.o verbs/ulp_poll.o \
-	 verbs/ulp_post.o
+	 verbs/settings.o verbs/sq.o verbs/srq.o verbs/trace.o verbs/tx_page.o \
+	 verbs/ulp_poll.o verbs/ulp_post.o
 
 siw-$(CONFIG_INFINIBAND_ON_DEMAND_PAGING) += verbs/odp.o
 

@@ -10,6 +10,7 @@
 #include <linux/local_lock.h>
 #include <net/tcp.h>
 
+#include "device.h"
 #include "tx_batch.h"
 
 #define SIW_TX_BATCH_SMALL	SZ_2K
@@ -71,7 +72,7 @@ int siw_tx_batch_grow(struct siw_tx_batch *batch, u32 size, gfp_t gfp)
 		cpu->turn = (cpu->turn + 1) % SIW_TX_BATCH_PAGES;
 		frag = &cpu->frags[cpu->turn];
 	}
-	if (!skb_page_frag_refill(size, frag, gfp))
+	if (!siw_tx_page_refill(size, frag, gfp))
 		return -ENOMEM;
 
 	get_page(frag->page);

@@ -285,7 +285,7 @@ static bool siw_batch_fits(const struct siw_roce_batch *batch, u32 size)
 /* Make sure that @frag has room for @size bytes. Return false if there is no memory. */
 static bool siw_batch_refill(struct page_frag *frag, u32 size, gfp_t gfp)
 {
-	if (!skb_page_frag_refill(size, frag, gfp))
+	if (!siw_tx_page_refill(size, frag, gfp))
 		return false;
 	if (likely(frag->offset + size <= frag->size))
 		return true;

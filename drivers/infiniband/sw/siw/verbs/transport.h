@@ -19,6 +19,8 @@
 
 #include "types.h"
 
+struct page_frag;
+
 /**
  * struct siw_transport - the calls from the core into a transport
  * @ops: its device operations for the RDMA core, with query_port and the size of a QP
@@ -247,6 +249,17 @@ static inline gfp_t siw_qp_gfp(const struct siw_qp *qp)
 {
 	return GFP_ATOMIC | __GFP_NOWARN | (qp->is_user ? 0 : __GFP_MEMALLOC);
 }
+
+/**
+ * siw_tx_page_refill() - skb_page_frag_refill() for a page in which packets are built
+ * @size: the room that is needed
+ * @frag: the page, whose first bytes may be skipped
+ * @gfp: allocation flags
+ *
+ * Context: Any that @gfp allows.
+ * Return: false if there is no memory.
+ */
+bool siw_tx_page_refill(u32 size, struct page_frag *frag, gfp_t gfp);
 
 /**
  * siw_qp_belongs_to_caller() - check that the calling process may connect a QP
