@@ -29,6 +29,16 @@ def make(stack: contextlib.ExitStack, folder: Path,
     return folder
 
 
+def opens(device: Path) -> bool:
+    """Tell whether a disk is ready, which is a moment after sysfs shows it."""
+    try:
+        device.open("rb").close()
+    except OSError:
+        time.sleep(POLL_SECONDS)
+        return False
+    return True
+
+
 class Target:
     """An NVMe subsystem, which lasts as long as the stack given to it."""
 
@@ -93,4 +103,6 @@ class Target:
             controller = self._find("/sys/class/nvme", r"nvme\d+", "subsysnqn")
             stack.callback(system.store, controller / "delete_controller", "1")
             disk = self._find("/sys/block", r"nvme\d+n1", "device/subsysnqn")
-            yield Path("/dev", disk.name)
+            device = Path("/dev", disk.name)
+            system.wait(lambda: opens(device), f"waiting for {device}")
+            yield device

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
-"""Turn one boot's samples into medians, a table and JSON."""
+"""Turn one boot's samples into figures, a table and JSON."""
 
 from statistics import median
 from typing import Optional, TypedDict
@@ -26,9 +26,9 @@ class Cell(TypedDict):
     samples: list[float]  # nanoseconds, or instructions, per operation
     error: str
     median: Optional[float]  # of the samples
-    value: Optional[float]  # the median, in the row's unit
+    value: Optional[float]  # the figure, in the row's unit
     spread: Optional[float]  # the samples' range, over their median
-    ratios: dict[str, float]  # the median, over that of each base
+    ratios: dict[str, float]  # the figure, over that of each base
 
 
 class Line(TypedDict):
@@ -66,6 +66,12 @@ def figure(value: float) -> str:
     return f"{rounded:,.0f}" if rounded >= 100 else f"{rounded:#.3g}"
 
 
+def summary(times: list[float], mode: str) -> float:
+    """Return the sample that stands for all."""
+    # Other work on the host only ever slows the native kernel down.
+    return min(times) if mode == "native" else median(times)
+
+
 def make_cell(plan: Plan, row: Row, samples: list[Sample]) -> Cell:
     """Sum up one driver's samples; one failure spoils them all."""
     times = [sample["ns"] for sample in samples if sample["ns"] is not None]
@@ -75,9 +81,9 @@ def make_cell(plan: Plan, row: Row, samples: list[Sample]) -> Cell:
     if error:
         return Cell(samples=times, error=error, median=None, value=None,
                     spread=None, ratios={})
-    middle = median(times)
+    middle, mode = median(times), plan["mode"]
     return Cell(samples=times, error="", median=middle,
-                value=convert(middle, row, plan["mode"]),
+                value=convert(summary(times, mode), row, mode),
                 spread=(max(times) - min(times)) / middle, ratios={})
 
 
@@ -87,11 +93,11 @@ def make_line(plan: Plan, row: Row, samples: list[Sample]) -> Line:
         sample for sample in samples
         if (sample["row"], sample["driver"]) == (row.name, driver)])
         for driver in drivers_of(row, plan["drivers"])}
-    medians = {driver: middle for driver, cell in cells.items()
-               if (middle := cell["median"])}
-    for driver, middle in medians.items():
-        cells[driver]["ratios"] = {base: middle / medians[base]
-                                   for base in BASES if base in medians}
+    costs = {driver: summary(cell["samples"], plan["mode"])
+             for driver, cell in cells.items() if cell["median"]}
+    for driver, cost in costs.items():
+        cells[driver]["ratios"] = {base: cost / costs[base]
+                                   for base in BASES if base in costs}
     return Line(row=row.name, path=plan["paths"][row.name], mtu=row.mtu,
                 unit=unit_of(row, plan["mode"]), cells=cells)
 
@@ -103,7 +109,7 @@ def make_table(plan: Plan, machine: str, samples: list[Sample]) -> Table:
 
 
 def show_cell(cell: Cell) -> str:
-    """Return a median and its spread, or one word for what went wrong."""
+    """Return a figure and its spread, or one word for what went wrong."""
     if cell["value"] is None:
         return cell["error"].partition(":")[0]
     spread = f" ({cell['spread']:.0%})" if len(cell["samples"]) > 1 else ""
@@ -132,7 +138,8 @@ def show(table: Table) -> str:
     body = ["  ".join([name.ljust(widths[0]),
                        *map(str.rjust, rest, widths[1:])])
             for name, *rest in grid]
+    kind = "Best" if plan["mode"] == "native" else "Median"
     return "\n".join([
         "", TITLES[plan["mode"]],
-        f"{table['machine']}. Median of {plan['repeats']} (spread).", "",
+        f"{table['machine']}. {kind} of {plan['repeats']} (spread).", "",
         *body, *([""] if notes else []), *notes])
