@@ -308,15 +308,19 @@ static void write_after_free(void)
 	written = span(region, 0, region->len / 2);
 	freed = span(region, written.len, written.len);
 	use_anonymous_memory();
-	span_randomize(whole(region));
-	transfer(pair.client, pair.server, IBV_WR_RDMA_WRITE, whole(near), whole(region));
-
-	CHECK_EQ(madvise(region->mem, region->len, MADV_FREE), 0);
-	transfer(pair.client, pair.server, IBV_WR_RDMA_WRITE, span(near, 1, written.len), written);
+	/* MADV_FREE skips pages that another processor has yet to put on the LRU list. */
 	do {
-		page_out();
-	} while (!absent_pages(freed) && keep_waiting(&wait));
-	CHECK(memcmp(region->mem + freed.off, region->model + freed.off, freed.len));
+		CHECK(keep_waiting(&wait));
+		span_randomize(whole(region));
+		transfer(pair.client, pair.server, IBV_WR_RDMA_WRITE, whole(near), whole(region));
+
+		CHECK_EQ(madvise(region->mem, region->len, MADV_FREE), 0);
+		transfer(pair.client, pair.server, IBV_WR_RDMA_WRITE, span(near, 1, written.len),
+			 written);
+		do {
+			page_out();
+		} while (!absent_pages(freed) && keep_waiting(&wait));
+	} while (!memcmp(region->mem + freed.off, region->model + freed.off, freed.len));
 	map_zeroes(freed);
 }
 
