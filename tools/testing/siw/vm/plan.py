@@ -33,6 +33,7 @@ SLOW_ONLY = ("ulp/nvme_swap", "ulp/rds", "verbs/huge@ours",
              "iwarp/close@ours", "programs/perftest@ours",
              "programs/interop@ours")
 # On the type siw_roce, it also leaves out these, which it runs on type rxe.
+# A full run leaves out their slow cases, if they use the stock provider.
 SLOW_ON_ROCE = ("admin/net_exclusive", "admin/pods*", "programs/*", "ulp",
                 "stress/churn_removal", "verbs/huge", "verbs/rdmacm")
 # A full run leaves these out: each takes minutes, and the test's other two
@@ -42,7 +43,8 @@ BY_NAME_ONLY = ("verbs/huge@iwarp@ours", "verbs/huge@roce@stock",
 # On the debug kernel, swapping over the network stalls, even with nvme-tcp.
 NOT_ON_DEBUG = ("ulp/nvme_swap",)
 # The debug kernel runs the slow cases of these alone.
-SLOW_ON_DEBUG = ("admin", "iwarp", "roce", "ulp/rds", "verbs/device")
+SLOW_ON_DEBUG = ("admin/[ln]*", "admin/port*", "admin/pods_changes", "iwarp",
+                 "roce", "ulp/rds", "verbs/device")
 # With the released provider, or for "interop" with the release as the peer.
 WITH_RELEASE = ("verbs/ext_immediate@iwarp@released", "interop@iwarp@released",
                 "verbs/rping@roce@released")
@@ -101,7 +103,11 @@ def make(names: Sequence[str], kernel: Optional[str], full: bool) -> list[Run]:
     if kernel:
         return [Run(kernel, in_uml, slow)]
 
-    runs = [Run(NATIVE, in_uml, slow), Run(QEMU, in_qemu, slow)]
+    brief = [test for test in in_uml if slow and not names
+             and test.provider == "stock" and test.matches(*SLOW_ON_ROCE)
+             and not test.matches(*SLOW_ONLY) and repeats_rxe(test, in_uml)]
+    runs = [Run(NATIVE, [test for test in in_uml if test not in brief], slow),
+            Run(NATIVE, brief), Run(QEMU, in_qemu, slow)]
     if not names:
         sample = [test for test in in_uml if test.matches(*STOCK)]
         runs += [Run(name, sample) for name in SUITES]
