@@ -31,7 +31,8 @@ ALSO_IN_QEMU = (
 SLOW_ONLY = ("ulp/nvme_swap", "ulp/rds", "verbs/huge@ours",
              "programs/exporter", "programs/linux_selftests", "programs/mpi",
              "iwarp/close@ours", "programs/perftest@ours",
-             "programs/interop@ours")
+             "programs/interop@ours", "programs/middleware@ours",
+             "programs/pyverbs@iwarp", "verbs/inject@ours", "verbs/rping@ours")
 # On the type siw_roce, it also leaves out these, which it runs on type rxe.
 # A full run leaves out their slow cases, if they use the stock provider.
 SLOW_ON_ROCE = ("admin/net_exclusive", "admin/pods*", "programs/*", "ulp",
