@@ -55,6 +55,7 @@ struct siw_iw_qp {
 	struct siw_attempt *attempt;	/* set while the QP is connecting */
 	bool direct;
 	bool peer_lost;			/* the next request fails with RETRY_EXC_ERR */
+	ktime_t fails_at;		/* when it does, or 0 if there is no request yet */
 	u8 sgid_index;
 	u32 dest_qpn;
 	union ib_gid dgid;

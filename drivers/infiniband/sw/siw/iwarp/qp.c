@@ -13,6 +13,8 @@
 #define SIW_BEFORE_RTS	(BIT(IB_QPS_RESET) | BIT(IB_QPS_INIT) | BIT(IB_QPS_RTR))
 #define SIW_DIRECT_MASK	(IB_QP_STATE | IB_QP_AV | IB_QP_DEST_QPN)
 #define SIW_DEPTHS_MASK	(IB_QP_MAX_QP_RD_ATOMIC | IB_QP_MAX_DEST_RD_ATOMIC)
+/* About as long as an adapter retries, with the attributes that most programs set. */
+#define SIW_LOST_PEER_NS	(500 * NSEC_PER_MSEC)
 
 /* For each new state, the current states from which a ULP may ask for it. */
 static const u32 siw_iw_qp_from[] = {
@@ -67,6 +69,7 @@ void siw_iw_qp_stop(struct siw_qp *qp, enum siw_error reason)
 	if (qp->state == IB_QPS_RESET) {
 		iqp->direct = false;
 		iqp->peer_lost = false;
+		iqp->fails_at = 0;
 		qp->check_access = false;
 	}
 	if (!conn)
@@ -95,13 +98,17 @@ void siw_iw_qp_lose_peer(struct siw_qp *qp, enum siw_error reason)
 		siw_qp_queue_work(qp);
 }
 
-/* Fail the oldest request that needs the lost peer. Return whether to poll again. */
+/*
+ * Fail the oldest request that needs the lost peer, and return whether to poll again. The failure
+ * comes late, so that it does not overtake the last completions of the program's other QPs.
+ */
 bool siw_iw_qp_poll_lost(struct siw_qp *qp)
 {
 	static const struct siw_sq_limits limits = { .states = SIW_IW_SEND_STATES };
+	struct siw_iw_qp *iqp = to_siw_iw_qp(qp);
 	struct siw_wqe *wqe;
 
-	if (!to_siw_iw_qp(qp)->peer_lost || qp->state == IB_QPS_ERR)
+	if (!iqp->peer_lost || qp->state == IB_QPS_ERR)
 		return false;
 
 	if (siw_sq_complete(qp))
@@ -112,9 +119,16 @@ bool siw_iw_qp_poll_lost(struct siw_qp *qp)
 		wqe = siw_sq_next(qp, &limits);
 	if (IS_ERR_OR_NULL(wqe))
 		return false;
+	if (siw_opcodes[wqe->opcode].local)
+		return true;
 
-	if (!siw_opcodes[wqe->opcode].local)
-		siw_qp_error(qp, siw_wqe_fail(wqe, SIW_ERR_NO_ANSWER));
+	if (!iqp->fails_at)
+		iqp->fails_at = ktime_get() + SIW_LOST_PEER_NS;
+	if (ktime_before(ktime_get(), iqp->fails_at)) {
+		siw_qp_poll_at(qp, iqp->fails_at);
+		return false;
+	}
+	siw_qp_error(qp, siw_wqe_fail(wqe, SIW_ERR_NO_ANSWER));
 	return true;
 }
 

@@ -322,6 +322,23 @@ static void peer_goes(void)
 	expect_recv_status(pair.client, 1, IBV_WC_WR_FLUSH_ERR);
 }
 
+/*
+ * ibv_srq_pingpong sends more than its peer waits for. It succeeds only if those requests fail
+ * later than the ones on its other QPs complete, as they do when an adapter retries.
+ */
+static void peer_goes_and_failure_waits(void)
+{
+	struct pair pair = direct_pair();
+	double posted;
+
+	sync_with(pair.server, pair.client);
+	ep_destroy(pair.server);
+	posted = now_s();
+	POST(pair.client, .opcode = IBV_WR_SEND, .id = 1);
+	expect_send_status(pair.client, 1, unreachable());
+	CHECK(now_s() - posted > 0.4);
+}
+
 /* A WRITE that the peer never placed must fail, however the peer closes. */
 static void peer_goes_unread(void)
 {
@@ -424,6 +441,7 @@ static const struct test_case cases[] = {
 	CASE(only_the_named_peer),
 	CASES(peer_never_comes, side_name, 2),
 	CASE(peer_goes),
+	CASE(peer_goes_and_failure_waits),
 	CASE(peer_goes_unread),
 	CASE(peer_goes_with_the_last_message),
 	CASES(queue_pair_grants_too, access_name, 2),
