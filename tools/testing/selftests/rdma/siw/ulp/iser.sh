@@ -118,7 +118,7 @@ through_faults()
 			put /sys/block/"$disk"/device/scsi_disk/*/max_retries -1 || return
 	done
 	for (( ; hits < SIW_FAULTS; seed += 2 * FAULTY_SESSIONS)); do
-		inject_into_sessions $seed || return
+		inject_into_sessions "$seed" || return
 		verify_on_all_disks &>"$SIW_TMP/round" || { cat "$SIW_TMP/round"; return 1; }
 		((hits += $(injected)))
 		inject clear || return
