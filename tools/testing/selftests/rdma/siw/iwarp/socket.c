@@ -28,13 +28,18 @@ static void source_port_busy(int ipv6)
 	expect_working(pair_from(client, NULL));
 }
 
+/* Returns a command that succeeds while a socket in TIME_WAIT has the port of @id. */
+static const char *in_time_wait(struct rdma_cm_id *id)
+{
+	return format_str("ss -Htn state time-wait sport = :%u | grep -q .", local_port(id));
+}
+
 /* The side that closes first enters TIME_WAIT. */
 static void listen_in_time_wait(void)
 {
 	struct rdma_cm_id *id = host_cm_id(SERVER, NULL);
 	struct sockaddr_storage addr = *server_listen(id);
-	const char *waiting = format_str("ss -Htn state time-wait sport = :%u | grep -q .",
-					      local_port(id));
+	const char *waiting = in_time_wait(id);
 	struct pair pair = pair_from(client_new(&addr, NULL), NULL);
 
 	ep_disconnect(pair.server);
@@ -45,6 +50,27 @@ static void listen_in_time_wait(void)
 
 	id = host_cm_id(SERVER, &addr);
 	defer(cm_id_destroy, id);
+	expect_working(pair_from(client_new(server_listen(id), NULL), NULL));
+}
+
+/* As for any TCP server, the port is free at once if its last user set SO_REUSEADDR. */
+static void listen_after_tcp_server(void)
+{
+	struct sockaddr_storage addr, source;
+	int listener = host_tcp_socket(SERVER, &addr);
+	int fd = host_tcp_socket(CLIENT, &source);
+	struct rdma_cm_id *id;
+
+	CHECK_EQ(listen(listener, 1), 0);
+	CHECK_EQ(connect(fd, (struct sockaddr *)&addr, sizeof(addr)), 0);
+	CHECK_EQ(close(accept(listener, NULL, NULL)), 0);
+	CHECK(wait_readable(fd));
+	close(fd);
+	close(listener);
+
+	id = host_cm_id(SERVER, &addr);
+	defer(cm_id_destroy, id);
+	admin_wait(SERVER, in_time_wait(id));
 	expect_working(pair_from(client_new(server_listen(id), NULL), NULL));
 }
 
@@ -111,6 +137,7 @@ static void ipv6_only(void)
 static const struct test_case cases[] = {
 	CASES(source_port_busy, family_name, 2),
 	CASE(listen_in_time_wait),
+	CASE(listen_after_tcp_server),
 	CASES(type_of_service, family_name, 2),
 	CASE(ipv6_only),
 };

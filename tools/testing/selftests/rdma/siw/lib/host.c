@@ -104,12 +104,14 @@ void enter_netns(enum side side)
 int host_tcp_socket(enum side side, struct sockaddr_storage *bound)
 {
 	socklen_t len = sizeof(*bound);
-	int fd;
+	int fd, on = 1;
 
 	enter_netns(side);
 	*bound = host_addr(side);
 	fd = socket(bound->ss_family, SOCK_STREAM, 0);
 	CHECK(fd >= 0);
+	/* Otherwise its TIME_WAIT could hold a port that the RDMA CM later picks for a listener. */
+	CHECK_EQ(setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)), 0);
 	CHECK_EQ(bind(fd, (struct sockaddr *)bound, len), 0);
 	CHECK_EQ(getsockname(fd, (struct sockaddr *)bound, &len), 0);
 	return fd;
