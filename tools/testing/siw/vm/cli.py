@@ -12,7 +12,7 @@ from functools import partial
 
 from . import (build, catalog, coverage, host, job, kernels, kvm, lint,
                packaging, pair, plan, release, setup, suite, uml_build)
-from .common import TOOLS, Failure, say
+from .common import SOAK, TOOLS, Failure, say
 from .machine import Machine
 from .session import Settings
 
@@ -129,7 +129,7 @@ def run_tests(options: argparse.Namespace) -> int:
     packages = [name for name in options.names if name in packaging.NAMES]
     if not (options.names or options.coverage) and options.driver == "ours":
         packages = list(packaging.QUICK)
-    if os.environ.get("SIW_SOAK") == "1":
+    if SOAK:
         os.environ.setdefault("SIW_SEED", str(random.randrange(1, 1 << 31)))
     kernel = kernels.DEBUG if options.coverage else options.kernel
     runs = (plan.make(names, kernel, options.all or options.coverage)

@@ -18,6 +18,8 @@ VIEW = Path("/mnt")
 TOOLS = SRC / "tools/testing/siw"
 SELFTESTS = SRC / "tools/testing/selftests/rdma/siw"
 
+SOAK = os.environ.get("SIW_SOAK") == "1"
+
 Word = Union[str, Path]
 
 

@@ -11,7 +11,7 @@ from typing import Optional, Sequence
 
 from . import coverage, job, kernels, release, tap
 from .catalog import RELEASED, Test
-from .common import SELFTESTS, TOOLS, Failure
+from .common import SELFTESTS, SOAK, TOOLS, Failure
 from .machine import Machine
 
 END = re.compile(r"(.*)siw-test-exit (\d+)")
@@ -32,7 +32,7 @@ class Settings:
     @property
     def deadline(self) -> int:
         """The seconds that one test may take, as in kselftest."""
-        if os.environ.get("SIW_SOAK") == "1":
+        if SOAK:
             return SOAK_SECONDS
         found = re.search(r"^timeout=(\d+)",
                           (SELFTESTS / "settings").read_text(), re.MULTILINE)

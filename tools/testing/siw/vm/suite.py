@@ -11,7 +11,7 @@ from typing import Callable, Sequence
 
 from . import catalog, kernels, pair, tap
 from .catalog import Test
-from .common import CACHE, locked
+from .common import CACHE, SOAK, locked
 from .session import Session, Settings
 
 # A user-mode guest mostly waits, and takes one slot. QEMU takes a whole core.
@@ -29,8 +29,6 @@ SLOWEST_SHOWN = 10
 ALONE = ("admin/net_exclusive", "programs/linux_selftests")
 # This judges all that ran before it in the same guest of the debug kernel.
 LAST = "stress/leaks"
-# A soak's tests take minutes each, whatever they took in other runs.
-SOAK = os.environ.get("SIW_SOAK") == "1"
 
 
 @dataclass(frozen=True)
@@ -120,6 +118,7 @@ def run_tasks(tasks: Sequence[Task]) -> tap.Tally:
             results.append(pool.apply_async(run, (task, slots)))
         for result in results:
             total.add(result.get())
+    # A soak's tests take minutes each, whatever they take in other runs.
     if not SOAK:
         record_times(total.seconds)
     return total
