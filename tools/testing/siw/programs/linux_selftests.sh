@@ -48,12 +48,13 @@ unload_rxe()
 	[ ! -d /sys/module/rdma_rxe ] || modprobe -r rdma_rxe
 }
 
-# An older RDMA core fails some cases with any driver. For example, that of Linux 6.12 does not
-# let links in two namespaces have the same name.
+# An RDMA core that is older than the scripts fails some cases with any driver. For example, that
+# of Linux 6.12 does not let links in two namespaces have the same name.
 linux_fails_too()
 {
 	local STATUS
 
+	! printf '%s\n' 7.3 "$(uname -r)" | sort -CV || return
 	grep "^not ok" "$SIW_TMP/ours" >"$SIW_TMP/failed" && unload_rxe &&
 		modprobe --ignore-install rdma_rxe && run_on other "$1" && unload_rxe &&
 		! grep -qvxFf "$SIW_TMP/other" "$SIW_TMP/failed"
