@@ -2,6 +2,7 @@
 """Build the driver, its provider and the selftests, outside the source."""
 
 import os
+import shutil
 from pathlib import Path
 
 from .common import SELFTESTS, SRC, TOOLS, Word, build_dir, call, locked
@@ -25,8 +26,18 @@ def link_sources(folder: Path) -> None:
             link.symlink_to(source)
 
 
+def follow_config(kernel: Kernel, folder: Path) -> None:
+    """Start afresh if the kernel's options have changed: kbuild may not."""
+    config, copy = (kernel.headers / ".config").read_text(), folder / "config"
+    if not copy.exists() or copy.read_text() != config:
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        copy.write_text(config)
+
+
 def kbuild(kernel: Kernel, folder: Path) -> list[Word]:
     """Prepare a folder, and return the command that builds the modules."""
+    follow_config(kernel, folder)
     link_sources(folder)
     # One run of kbuild makes the driver and the tests' modules.
     (folder / "Kbuild").unlink(missing_ok=True)
