@@ -93,9 +93,17 @@ static bool siw_batch_ipv6(const struct siw_roce_batch *batch)
 }
 
 /*
- * Look up the route, for one poll. A connected QP keeps a plain IPv4 route for later polls too.
- * Other kinds of route must not outlive their namespace, and the QP may.
+ * A QP may outlive its namespace, so it must not keep a route that refers to the namespace. Those
+ * of tunnels and IPsec do. So do the routes with which IPsec queues or drops packets while it has
+ * no key; dst_check() rejects the one that drops.
  */
+static bool siw_route_is_plain(struct dst_entry *dst)
+{
+	return !dst->lwtstate && !dst_xfrm(dst) && !(dst->flags & DST_XFRM_QUEUE) &&
+	       dst_check(dst, 0);
+}
+
+/* Look up the route, for one poll. A connected QP keeps a plain IPv4 route for later polls too. */
 static struct dst_entry *siw_batch_route(struct siw_roce_batch *batch, struct net *net)
 {
 	struct siw_roce_qp *rqp = to_siw_roce_qp(batch->qp);
@@ -109,7 +117,7 @@ static struct dst_entry *siw_batch_route(struct siw_roce_batch *batch, struct ne
 
 	siw_roce_forget_route(rqp);
 	dst = siw_batch_route4(batch, net);
-	if (rqp->connected && !IS_ERR(dst) && !dst_xfrm(dst))
+	if (rqp->connected && !IS_ERR(dst) && siw_route_is_plain(dst))
 		rqp->route = dst;
 	return dst;
 }
