@@ -4,7 +4,7 @@
 import subprocess
 from pathlib import Path
 
-from .build import MAKE
+from .build import MAKE, follow_config
 from .common import CACHE, SRC, Failure, call, locked, say
 from .kernels import Kernel
 
@@ -44,6 +44,7 @@ def driver(kernel: Kernel) -> None:
                 module.stat().st_mtime > kernel.image.stat().st_mtime):
             return
         say(f"Building the released siw.ko for {kernel.release}")
+        follow_config(kernel, FOLDER / kernel.release)
         check_out(FOLDER / kernel.release)
         call(*MAKE, "-s", "-C", kernel.headers, f"M={FOLDER / kernel.release}",
              *kernel.make_options.split(), "modules")
