@@ -11,15 +11,6 @@
 #define FLOOD_LEN	MIB
 #define CHECKS		2
 
-static void use_one_cpu(void)
-{
-	cpu_set_t cpus;
-
-	CPU_ZERO(&cpus);
-	CPU_SET(sched_getcpu(), &cpus);
-	CHECK_EQ(sched_setaffinity(0, sizeof(cpus), &cpus), 0);
-}
-
 static void *compute(void *scratch)
 {
 	for (int i = 0; i < 64; i++) {
@@ -65,7 +56,7 @@ static void driver_floods(int read)
 	struct ibv_sge sge;
 	struct pair pair;
 
-	use_one_cpu();
+	run_on_cpu(sched_getcpu());
 	bystander_start();
 	near = buf_new(CLIENT, FLOOD_LEN);
 	far = buf_new(SERVER, FLOOD_LEN);
@@ -101,7 +92,7 @@ static void peer_floods(void)
 	pthread_t flooder;
 	struct peer peer;
 
-	use_one_cpu();
+	run_on_cpu(sched_getcpu());
 	bystander_start();
 	peer = peer_new(MPA_CRC, NULL);
 	sink = buf_new(SERVER, 1);

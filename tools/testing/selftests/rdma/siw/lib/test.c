@@ -7,6 +7,7 @@
 #include <libgen.h>
 #include <link.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -148,6 +149,15 @@ bool keep_waiting(struct wait *wait)
 	wait->slept_us = MIN(2 * wait->slept_us + 100, MAX_SLEEP_US);
 	usleep(wait->slept_us);
 	return now.tv_sec <= wait->deadline;
+}
+
+void run_on_cpu(int cpu)
+{
+	cpu_set_t set;
+
+	CPU_ZERO(&set);
+	CPU_SET(cpu, &set);
+	CHECK_EQ(sched_setaffinity(0, sizeof(set), &set), 0);
 }
 
 static bool poll_readable(int fd, int timeout_ms)

@@ -100,6 +100,9 @@ bool is_readable(int fd);
 /* Sleeps for 100 ms, before a check that something did not happen. */
 void grace_sleep(void);
 
+/* Moves the calling thread to @cpu, and keeps it there. */
+void run_on_cpu(int cpu);
+
 /* A generator that gives the same numbers for the same seed everywhere. */
 void random_seed(__u64 seed);
 __u64 random_below(__u64 limit);

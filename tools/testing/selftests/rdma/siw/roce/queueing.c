@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-3-Clause
 /* Which of an interface's transmit queues and bands a QP's packets take. */
 
-#include <sched.h>
-
 #include "admin.h"
 #include "roce.h"
 
@@ -36,15 +34,6 @@ static void class_sets_priority(int ipv6)
 	transfer(client, server, IBV_WR_RDMA_WRITE, whole(buf_new(CLIENT, 100 * KIB)),
 		 whole(buf_new(SERVER, 100 * KIB)));
 	admin_run(CLIENT, "tc -s class show dev $NETDEV classid 1:1 | grep -Eq 'Sent [0-9]{6,} '");
-}
-
-static void run_on_cpu(int cpu)
-{
-	cpu_set_t set;
-
-	CPU_ZERO(&set);
-	CPU_SET(cpu, &set);
-	CHECK_EQ(sched_setaffinity(0, sizeof(set), &set), 0);
 }
 
 static const char *needs_two_cpus(void)

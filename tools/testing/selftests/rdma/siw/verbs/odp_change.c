@@ -6,6 +6,7 @@
  */
 
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdint.h>
 #include <sys/prctl.h>
@@ -112,15 +113,38 @@ static int absent_pages(struct span pages)
 	return absent;
 }
 
-/* Reclaim skips pages that are on another CPU's lists, so demand only that some leave. */
+/*
+ * Each CPU collects pages in batches on their way to the LRU lists. madvise() empties its own
+ * CPU's batches, and skips the pages in those of the others.
+ */
+static void drain_lru_batches(void)
+{
+	void *unused = mmap(NULL, PAGE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	cpu_set_t allowed;
+
+	CHECK_EQ(sched_getaffinity(0, sizeof(allowed), &allowed), 0);
+	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
+		if (!CPU_ISSET(cpu, &allowed))
+			continue;
+		run_on_cpu(cpu);
+		CHECK_EQ(madvise(unused, PAGE, MADV_COLD), 0);
+	}
+	CHECK_EQ(sched_setaffinity(0, sizeof(allowed), &allowed), 0);
+	CHECK_EQ(munmap(unused, PAGE), 0);
+}
+
+/* A transfer may bring pages back at once, so demand only that some leave. */
 static void page_out(void)
 {
 	struct wait wait = {};
 
-	do {
+	for (;;) {
 		CHECK_EQ(madvise(region->mem, region->len, MADV_PAGEOUT), 0);
-	} while (!absent_pages(whole(region)) && keep_waiting(&wait));
-	CHECK(absent_pages(whole(region)));
+		if (absent_pages(whole(region)))
+			return;
+		CHECK(keep_waiting(&wait));
+		drain_lru_batches();
+	}
 }
 
 struct change {
@@ -301,26 +325,20 @@ static void write_after_free(void)
 {
 	struct buf *near = buf_new(CLIENT, SLICED_PAGES * PAGE);
 	struct pair pair = direct_pair();
-	struct wait wait = {};
 	struct span written, freed;
 
 	region = paged_new(SERVER, near->len);
 	written = span(region, 0, region->len / 2);
 	freed = span(region, written.len, written.len);
 	use_anonymous_memory();
-	/* MADV_FREE skips pages that another processor has yet to put on the LRU list. */
-	do {
-		CHECK(keep_waiting(&wait));
-		span_randomize(whole(region));
-		transfer(pair.client, pair.server, IBV_WR_RDMA_WRITE, whole(near), whole(region));
+	transfer(pair.client, pair.server, IBV_WR_RDMA_WRITE, whole(near), whole(region));
 
-		CHECK_EQ(madvise(region->mem, region->len, MADV_FREE), 0);
-		transfer(pair.client, pair.server, IBV_WR_RDMA_WRITE, span(near, 1, written.len),
-			 written);
-		do {
-			page_out();
-		} while (!absent_pages(freed) && keep_waiting(&wait));
-	} while (!memcmp(region->mem + freed.off, region->model + freed.off, freed.len));
+	drain_lru_batches();
+	CHECK_EQ(madvise(region->mem, region->len, MADV_FREE), 0);
+	transfer(pair.client, pair.server, IBV_WR_RDMA_WRITE, span(near, 1, written.len), written);
+	drain_lru_batches();
+	page_out();
+	CHECK(memcmp(region->mem + freed.off, region->model + freed.off, freed.len));
 	map_zeroes(freed);
 }
 
