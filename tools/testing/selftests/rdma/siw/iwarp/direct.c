@@ -102,10 +102,7 @@ static void ipv6(void)
 	struct endpoint *eps[] = { direct_new(CLIENT, NULL), direct_new(SERVER, NULL) };
 
 	for (int side = CLIENT; side <= SERVER; side++) {
-		struct ibv_qp_attr attr = qp_rtr_attr(eps[side], gids[side], gids[!side],
-						      eps[!side]->qp->qp_num);
-
-		CHECK_EQ(ibv_modify_qp(eps[side]->qp, &attr, RTR_MASK), 0);
+		qp_to_rtr_between(eps[side], gids[side], gids[!side], eps[!side]->qp->qp_num);
 		qp_to_rts(eps[side]);
 	}
 	expect_working((struct pair){ eps[CLIENT], eps[SERVER] });

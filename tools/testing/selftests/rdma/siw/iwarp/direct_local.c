@@ -165,7 +165,6 @@ static void socket_dials_from_other_interface(void)
 	struct sockaddr_in6 from = { .sin6_family = AF_INET6 }, to = from;
 	union ibv_gid own = gid_of("fe80::f2"), peer = gid_of("fe80::f1");
 	struct wait wait = {};
-	struct ibv_qp_attr attr;
 	char byte;
 	int fd;
 
@@ -180,8 +179,7 @@ static void socket_dials_from_other_interface(void)
 	while (gid_index(host_device(CLIENT), own) < 0)
 		CHECK(keep_waiting(&wait));
 	listener = direct_new(CLIENT, NULL);
-	attr = qp_rtr_attr(listener, own, peer, 2);
-	CHECK_EQ(ibv_modify_qp(listener->qp, &attr, RTR_MASK), 0);
+	qp_to_rtr_between(listener, own, peer, 2);
 
 	enter_netns(CLIENT);
 	memcpy(&from.sin6_addr, &peer, sizeof(peer));

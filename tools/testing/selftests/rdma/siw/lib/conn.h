@@ -98,6 +98,7 @@ void qp_move(struct ibv_qp *qp, enum ibv_qp_state state);
 /* Transitions with the attributes that the QP's type needs. qp_to_rtr() is not for UD. */
 void qp_to_init(struct endpoint *ep, int access);
 void qp_to_rtr(struct endpoint *ep, const struct endpoint *peer);
+void qp_to_rtr_between(struct endpoint *ep, union ibv_gid own, union ibv_gid peer, __u32 peer_qpn);
 void qp_to_rts(struct endpoint *ep);
 struct ibv_qp_attr qp_rtr_attr(const struct endpoint *ep, union ibv_gid own, union ibv_gid peer,
 			       __u32 peer_qpn);

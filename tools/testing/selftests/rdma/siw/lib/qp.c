@@ -150,14 +150,18 @@ struct ibv_qp_attr qp_rtr_attr(const struct endpoint *ep, union ibv_gid own, uni
 	};
 }
 
-void qp_to_rtr(struct endpoint *ep, const struct endpoint *peer)
+void qp_to_rtr_between(struct endpoint *ep, union ibv_gid own, union ibv_gid peer, __u32 peer_qpn)
 {
 	const int rc_only = IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
 	int mask = ep->opts.type == IBV_QPT_RC ? RTR_MASK : RTR_MASK & ~rc_only;
-	struct ibv_qp_attr attr =
-		qp_rtr_attr(ep, host_gid(ep->side), host_gid(peer->side), peer->qp->qp_num);
+	struct ibv_qp_attr attr = qp_rtr_attr(ep, own, peer, peer_qpn);
 
 	CHECK_EQ(ibv_modify_qp(ep->qp, &attr, mask), 0);
+}
+
+void qp_to_rtr(struct endpoint *ep, const struct endpoint *peer)
+{
+	qp_to_rtr_between(ep, host_gid(ep->side), host_gid(peer->side), peer->qp->qp_num);
 }
 
 void qp_to_rts(struct endpoint *ep)

@@ -46,10 +46,7 @@ static struct pair connect_from_container(void)
 {
 	struct endpoint *client = direct_new(CLIENT, OPTS(.type = IBV_QPT_UC));
 	struct endpoint *server = direct_new(SERVER, OPTS(.type = IBV_QPT_UC));
-	const int mask = IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
-			 IBV_QP_RQ_PSN;
 	union ibv_gid gid = gid_of(ADDRESS);
-	struct ibv_qp_attr attr;
 	struct wait wait = {};
 
 	admin_run(CLIENT, "ip netns add " CONTAINER);
@@ -59,11 +56,9 @@ static struct pair connect_from_container(void)
 	while (gid_index(host_device(CLIENT), gid) < 0)
 		CHECK(keep_waiting(&wait));
 
-	attr = qp_rtr_attr(client, gid, host_gid(SERVER), server->qp->qp_num);
-	CHECK_EQ(ibv_modify_qp(client->qp, &attr, mask), 0);
+	qp_to_rtr_between(client, gid, host_gid(SERVER), server->qp->qp_num);
 	qp_to_rts(client);
-	attr = qp_rtr_attr(server, host_gid(SERVER), gid, client->qp->qp_num);
-	CHECK_EQ(ibv_modify_qp(server->qp, &attr, mask), 0);
+	qp_to_rtr_between(server, host_gid(SERVER), gid, client->qp->qp_num);
 	return (struct pair){ client, server };
 }
 
