@@ -31,6 +31,10 @@ must modprobe -a rdma_ucm "${needs[@]}"
 must insmod "$SIW_PEER_KO"
 defer checked rmmod siw
 siw_setup_local
+# That driver starts to watch a socket only after it has sent its MPA reply, and never reads a
+# first message that comes in between. The delay keeps the client from being that quick.
+must tc qdisc add dev lo root netem delay 100ms
+defer checked tc qdisc delete dev lo root
 
 tap_case "the provider opens the device" ours_is_loaded
 tap_case "it offers no atomics" grep -E "atomic_cap:\s+ATOMIC_NONE" "$SIW_TMP/devinfo"
