@@ -37,12 +37,17 @@ SLOW_ONLY = ("ulp/nvme_swap", "ulp/rds", "verbs/huge@ours",
 # A full run leaves out their slow cases, if they use the stock provider.
 SLOW_ON_ROCE = ("admin/net_exclusive", "admin/pods*", "programs/*", "ulp",
                 "stress/churn_removal", "verbs/huge", "verbs/rdmacm")
+# With the stock provider on siw_roce, a quick run has only these of the tests
+# that it also runs on type rxe.
+QUICK_ON_STOCK_ROCE = ("admin/link", "admin/port", "verbs/cq", "verbs/device",
+                       "verbs/transfer")
 # A full run leaves these out: each takes minutes, and the test's other two
 # variants cover both transports and both of their providers.
 BY_NAME_ONLY = ("verbs/huge@iwarp@ours", "verbs/huge@roce@stock",
                 "verbs/huge@rxe")
 # On the debug kernel, swapping over the network stalls, even with nvme-tcp.
-NOT_ON_DEBUG = ("ulp/nvme_swap",)
+# The other test has only slow cases, and would get a guest just to skip them.
+NOT_ON_DEBUG = ("ulp/nvme_swap", "programs/linux_selftests")
 # The debug kernel runs the slow cases of these alone.
 SLOW_ON_DEBUG = ("admin/[ln]*", "admin/port*", "admin/pods_changes", "iwarp",
                  "roce", "ulp/rds", "verbs/device")
@@ -71,14 +76,24 @@ def repeats_rxe(test: Test, tests: list[Test]) -> bool:
         for other in tests)
 
 
+def is_quick(test: Test, tests: list[Test]) -> bool:
+    """Tell whether one of the tests belongs in a quick run."""
+    if test.matches(*SLOW_ONLY):
+        return False
+    if not repeats_rxe(test, tests):
+        return True
+    if test.provider == "stock":
+        return test.matches(*QUICK_ON_STOCK_ROCE)
+    return not test.matches(*SLOW_ON_ROCE)
+
+
 def default_tests(slow: bool) -> list[Test]:
     """Return the tests of a run that names none."""
     tests = catalog.select(["*", *(WITH_RELEASE_SLOW if slow
                                    else WITH_RELEASE)])
     if slow:
         return [test for test in tests if not test.matches(*BY_NAME_ONLY)]
-    return [test for test in tests if not test.matches(*SLOW_ONLY) and not (
-        test.matches(*SLOW_ON_ROCE) and repeats_rxe(test, tests))]
+    return [test for test in tests if is_quick(test, tests)]
 
 
 def on_debug(tests: list[Test], slow: bool) -> list[Run]:
