@@ -40,6 +40,12 @@ class Settings:
             raise Failure("the selftests' settings file has no timeout")
         return int(found[1]) * self.machine.kernel.slowdown
 
+    def title(self, test: Test) -> str:
+        """Return the name under which a test's time is shown and kept."""
+        return (f"[{self.machine.kernel.name}] {test}"
+                + (f" {self.case}" if self.case else "")
+                + (" (slow)" if self.slow else ""))
+
     def command(self, test: Test, *variables: str) -> list[str]:
         """Return the guest's command for a test, with further variables."""
         provider = [f"SIW_PROVIDER={test.provider}"]
@@ -102,7 +108,7 @@ class Session:
         tally = tap.judge(self._lines, status)
         self.show(f"{test}: {tally} in {now - self._start:.0f} s")
         label = f"[{self._settings.machine.kernel.name}] {test}"
-        tally.seconds[label] = now - self._start
+        tally.seconds[self._settings.title(test)] = now - self._start
         for failed in tally.failures:
             failed.repeat = self._settings.repeat([test], failed.case)
         self.tally.add(tally, label)

@@ -14,10 +14,10 @@ from .catalog import Test
 from .common import CACHE, SOAK, locked
 from .session import Session, Settings
 
-# A user-mode guest mostly waits, and takes one slot. QEMU takes a whole core.
-SLOTS_PER_CORE = 2
+# A user-mode guest often waits, and takes one slot. QEMU takes a whole core.
+SLOTS_PER_CORE = 3
 # How much work is worth a boot, on user-mode Linux and in QEMU.
-NATIVE_BATCH_SECONDS = 30
+NATIVE_BATCH_SECONDS = 60
 QEMU_BATCH_SECONDS = 300
 # How long each test took when it last ran, and guesses for one that never has.
 TIMES = CACHE / "test-times.json"
@@ -72,7 +72,7 @@ def tasks_for(settings: Settings, tests: list[Test], first: int) -> list[Task]:
     last = [test for test in catalog.everything() if test.path == LAST
             and kernel.name == kernels.DEBUG and not settings.case]
     seconds = {test: known.get(
-        f"[{kernel.name}] {test}",
+        settings.title(test),
         GUESSED_SECONDS.get(test.source.parent.name, DEFAULT_SECONDS)
         * (kernel.slowdown if machine.native else QEMU_SLOWDOWN))
         for test in tests if test not in last or tests == last}
@@ -98,7 +98,11 @@ def tasks_for(settings: Settings, tests: list[Test], first: int) -> list[Task]:
 
 
 def run_tasks(tasks: Sequence[Task]) -> tap.Tally:
-    """Run the longest first, and as many at once as there are slots for."""
+    """Run as many tasks at once as there are slots for.
+
+    Those that need the most slots start first, since gathering slots for one
+    later would leave them idle. Among equals, the longest start first.
+    """
     free = capacity = SLOTS_PER_CORE * len(os.sched_getaffinity(0))
     freed: "queue.SimpleQueue[int]" = queue.SimpleQueue()
 
@@ -110,7 +114,8 @@ def run_tasks(tasks: Sequence[Task]) -> tap.Tally:
 
     total, results = tap.Tally(), []
     with ThreadPool(capacity) as pool:
-        for task in sorted(tasks, key=lambda each: -each.seconds * each.slots):
+        for task in sorted(tasks,
+                           key=lambda each: (-each.slots, -each.seconds)):
             slots = min(task.slots, capacity)
             while free < slots:
                 free += freed.get()
