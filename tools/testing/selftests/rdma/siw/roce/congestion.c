@@ -118,6 +118,7 @@ static void run_load(const struct load *load, double volume)
 	struct span near = whole(buf_new(CLIENT, load->size ? load->size : 64 * KIB));
 	struct span far = whole(buf_new(SERVER, near.len));
 	struct endpoint **eps = zalloc(load->qps * sizeof(*eps));
+	double *head_start = zalloc(load->qps * sizeof(*head_start));
 	struct ibv_cq *cq = shared_cq(load->qps);
 	double began, sum = 0, squares = 0, tcp = 0, delivered = 0, seconds, dropped, fairness;
 	struct queue_stats stats;
@@ -130,9 +131,13 @@ static void run_load(const struct load *load, double volume)
 		tcp_connect(sockets);
 	shape(load->ecn);
 
-	began = now_s();
 	for (int i = 0; i < load->qps * DEPTH; i++)
-		POST(eps[i / DEPTH], load->opcode, i / DEPTH, .local = { near }, .remote = far);
+		POST(eps[i % load->qps], load->opcode, i % load->qps, .local = { near },
+		     .remote = far);
+	/* On a busy machine, the first QPs move much before the last one has work. */
+	for (int i = 0; i < load->qps; i++)
+		head_start[i] = bytes_moved(eps[i]);
+	began = now_s();
 	while (sum + tcp < volume) {
 		CHECK(now_s() - began < volume / LINK_RATE + 4 * wait_timeout_s());
 		usleep(load->tcp ? 20000 : 100000);
@@ -145,7 +150,7 @@ static void run_load(const struct load *load, double volume)
 		sum = 0;
 		squares = 0;
 		for (int i = 0; i < load->qps; i++) {
-			double moved = bytes_moved(eps[i]);
+			double moved = bytes_moved(eps[i]) - head_start[i];
 
 			sum += moved;
 			squares += moved * moved;
