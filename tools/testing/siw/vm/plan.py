@@ -46,7 +46,7 @@ QUICK_ON_STOCK_ROCE = ("admin/link", "admin/port", "verbs/cq", "verbs/device",
 BY_NAME_ONLY = ("verbs/huge@iwarp@ours", "verbs/huge@roce@stock",
                 "verbs/huge@rxe")
 # On the debug kernel, swapping over the network stalls, even with nvme-tcp.
-# The other test has only slow cases, and would get a guest just to skip them.
+# Linux's selftests are all slow, and would get a guest just to be skipped.
 NOT_ON_DEBUG = ("ulp/nvme_swap", "programs/linux_selftests")
 # The debug kernel runs the slow cases of these alone.
 SLOW_ON_DEBUG = ("admin/[ln]*", "admin/port*", "admin/pods_changes", "iwarp",
