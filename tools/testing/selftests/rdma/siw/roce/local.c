@@ -73,10 +73,9 @@ static void expect_refused(const char *netdev, union ibv_gid from, union ibv_gid
 static void forge_write(const char *netdev, union ibv_gid peer)
 {
 	struct endpoint *ep = direct_new(SERVER, NULL);
-	struct ibv_qp_attr attr = qp_rtr_attr(ep, host_gid(SERVER), peer, PEER_QPN);
 	struct buf *buf = buf_new(SERVER, SMALL);
 
-	CHECK_EQ(ibv_modify_qp(ep->qp, &attr, RTR_MASK), 0);
+	qp_to_rtr_between(ep, host_gid(SERVER), peer, PEER_QPN);
 	expect_refused(netdev, peer, host_gid(SERVER), &(struct packet){
 		WRITE_ONLY, .qp = ep->qp->qp_num, .address = buf->iova, .key = buf->rkey,
 		.length = SMALL, .payload = zeros, .size = SMALL,
